@@ -1,0 +1,1 @@
+"""Noise processes, samplers, guidance and overlapping windows."""

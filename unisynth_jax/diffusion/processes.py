@@ -1,0 +1,52 @@
+"""Noise processes: `noisy = signal(t) * clean + spread(t) * noise`, from t = 0 (clean) to 1."""
+
+from typing import Literal, Protocol
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+ProcessName = Literal["cosine", "flow"]
+_Data = Float[Array, "..."]
+
+
+class Process(Protocol):
+    def scales(self, time: Array) -> tuple[Array, Array]:
+        """The weights of the clean data and of the noise."""
+
+    def error(self, prediction: _Data, clean: _Data, noise: _Data) -> _Data:
+        """The training loss of each element."""
+
+    def clean(self, prediction: _Data, noisy: _Data, time: Array) -> _Data:
+        """The clean data that a prediction implies."""
+
+
+class CosineDiffusion:
+    """The paper's process: a cosine schedule, and L1 on the predicted noise, for data in ±1."""
+
+    def scales(self, time: Array) -> tuple[Array, Array]:
+        # Some signal stays at t = 1, or the noise would say nothing of the data.
+        angle = time * 0.995 * jnp.pi / 2
+        return jnp.cos(angle), jnp.sin(angle)
+
+    def error(self, prediction: _Data, clean: _Data, noise: _Data) -> _Data:
+        return jnp.abs(prediction - noise)
+
+    def clean(self, prediction: _Data, noisy: _Data, time: Array) -> _Data:
+        signal, spread = self.scales(time)
+        return jnp.clip((noisy - spread * prediction) / signal, -1, 1)
+
+
+class FlowMatching:
+    """Straight paths, and squared error on the predicted velocity toward the data."""
+
+    def scales(self, time: Array) -> tuple[Array, Array]:
+        return 1 - time, time
+
+    def error(self, prediction: _Data, clean: _Data, noise: _Data) -> _Data:
+        return (prediction - (clean - noise)) ** 2
+
+    def clean(self, prediction: _Data, noisy: _Data, time: Array) -> _Data:
+        return noisy + time * prediction
+
+
+PROCESSES: dict[ProcessName, Process] = {"cosine": CosineDiffusion(), "flow": FlowMatching()}

@@ -1,0 +1,104 @@
+"""The one way that long audio is cut into overlapping windows of a few fixed sizes."""
+
+import collections
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+# Two windows in flight fill the gaps that XLA leaves between its parallel operations.
+_WORKERS = min(2, os.cpu_count() or 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Window:
+    """Frames `start` to `stop`, which may run past either end of the signal."""
+
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    def cut(self, rows: np.ndarray) -> np.ndarray:
+        """This window of `rows`, with the end rows repeated outside them."""
+        return np.take(rows, np.arange(self.start, self.stop), axis=0, mode="clip")
+
+
+def plan(frames: int, *, sizes: Sequence[int], overlap: int, lead: int = 0) -> list[Window]:
+    """Covers `frames`, and `lead` more at both ends; the last window is the smallest that fits."""
+    windows = []
+    start, end = -lead, frames + lead
+    while end - start > max(sizes):
+        windows.append(Window(start, start + max(sizes)))
+        start += max(sizes) - overlap
+    return [*windows, Window(start, start + min(size for size in sizes if size >= end - start))]
+
+
+def _fade_in(overlap: int, fade: int) -> Float[np.ndarray, " overlap"]:
+    return np.clip((np.arange(overlap) + 0.5 - overlap / 2) / fade + 0.5, 0, 1).astype(np.float32)
+
+
+def _in_order(
+    compute: Callable[[Window], Array | np.ndarray], windows: Iterable[Window]
+) -> Iterator[np.ndarray]:
+    with ThreadPoolExecutor(_WORKERS) as pool:
+        pending: collections.deque[Future[np.ndarray]] = collections.deque()
+        for window in windows:
+            pending.append(pool.submit(lambda each: np.array(compute(each)), window))
+            if len(pending) > _WORKERS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def stream(
+    compute: Callable[[Window], Array | np.ndarray],
+    frames: int,
+    *,
+    sizes: Sequence[int],
+    overlap: int,
+    fade: int,
+    lead: int = 0,
+) -> Iterator[np.ndarray]:
+    """Yields `frames` rows in blocks; `compute` gives one row for each frame of a window.
+
+    Neighbours cross-fade over the middle `fade` frames of their overlap. The rest is context.
+    """
+    windows = plan(frames, sizes=sizes, overlap=overlap, lead=lead)
+    tail = None
+    for window, rows in zip(windows, _in_order(compute, windows), strict=True):
+        if tail is not None:
+            weight = _fade_in(overlap, fade).reshape(-1, *[1] * (rows.ndim - 1))
+            rows[:overlap] = tail + weight * (rows[:overlap] - tail)
+        if window is not windows[-1]:
+            rows, tail = rows[:-overlap], rows[-overlap:]
+        yield rows[max(-window.start, 0) : frames - window.start]
+
+
+def split(
+    rows: Float[Array, "frames *row"], *, size: int, overlap: int
+) -> Float[Array, "segments size *row"]:
+    """Cuts a traced array into the segments that `merge` joins again."""
+    return jnp.stack([rows[w.start : w.stop] for w in plan(len(rows), sizes=[size], overlap=overlap)])
+
+
+def merge(
+    segments: Float[Array, "segments size bands"], *, overlap: int
+) -> Float[Array, "frames bands"]:
+    weight = _fade_in(overlap, overlap)[:, None]
+    heads = weight * segments[1:, :overlap] + (1 - weight) * segments[:-1, -overlap:]
+    joined = segments.at[1:, :overlap].set(heads)
+    return jnp.concatenate([jax.lax.collapse(joined[:, :-overlap], 0, 2), joined[-1, -overlap:]])
+
+
+def frame_noise(key: Array, start: Array | int, *, frames: int, width: int) -> Array:
+    """Gaussian rows that depend on their frame's number, so overlapping windows share them."""
+    numbers = (start + jnp.arange(frames)).astype(jnp.uint32)
+    return jax.vmap(lambda n: jax.random.normal(jax.random.fold_in(key, n), (width,)))(numbers)

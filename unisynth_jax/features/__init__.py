@@ -1,0 +1,1 @@
+"""Audio to conditions: pitch, content, phones, performer and the reference hint."""

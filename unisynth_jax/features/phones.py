@@ -1,0 +1,18 @@
+"""The phone classes of the phonetic posteriorgram (PPG): ARPAbet without stress, and silence."""
+
+SILENCE = "sil"
+PHONES = (
+    SILENCE,
+    *("AA", "AE", "AH", "AO", "AW", "AY", "EH", "ER", "EY", "IH", "IY", "OW", "OY", "UH", "UW"),
+    *("B", "CH", "D", "DH", "F", "G", "HH", "JH", "K", "L", "M", "N", "NG", "P", "R", "S", "SH"),
+    *("T", "TH", "V", "W", "Y", "Z", "ZH"),
+)
+UNLABELLED = -1
+
+
+def phone_class(label: str) -> int:
+    """The class of a forced aligner's label, such as `AH0`; unknown words have none."""
+    name = label.strip().rstrip("012").upper()
+    if name in ("", "SIL", "SP"):
+        return PHONES.index(SILENCE)
+    return PHONES.index(name) if name in PHONES else UNLABELLED

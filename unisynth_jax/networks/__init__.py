@@ -1,0 +1,1 @@
+"""Flax modules and pure layers: arrays in, arrays out, no files."""

@@ -1,0 +1,92 @@
+"""Linen layers whose parameters carry the logical axis names that sharding rules refer to."""
+
+import einops
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax.linen.partitioning import param_with_axes
+from jaxtyping import Array, Float
+
+from unisynth_jax.networks.primitives import attend, matmul
+
+
+def sinusoids(values: Float[Array, "*shape"], width: int) -> Float[Array, "*shape width"]:
+    angles = values[..., None] * np.geomspace(1, 1e-4, width // 2, dtype=np.float32)
+    return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
+
+
+class Linear(nn.Module):
+    features: int
+    axes: tuple[str, str]
+    dtype: str
+    initial_scale: float = 1.0
+    biased: bool = False
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "*rows inner"]) -> Float[Array, "*rows features"]:
+        initial = nn.initializers.normal(self.initial_scale / np.sqrt(x.shape[-1]))
+        kernel = param_with_axes("kernel", initial, (x.shape[-1], self.features), axes=self.axes)
+        y = matmul(x, kernel, self.dtype)
+        if self.biased:
+            y += param_with_axes("bias", nn.initializers.zeros, (self.features,), axes=self.axes[1:])
+        return y
+
+
+class FilmNorm(nn.Module):
+    """T5's RMS norm, then FiLM: `(1 + scale) * norm(x) + shift`."""
+
+    dtype: str
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "batch frames width"], style: Float[Array, "batch style"]
+    ) -> Float[Array, "batch frames width"]:
+        film = Linear(2 * x.shape[-1], ("style", "film"), self.dtype, 0.0, True, name="film")(style)
+        scale, shift = jnp.split(film[:, None], 2, axis=-1)
+        return (1 + scale) * x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-6) + shift
+
+
+class Attention(nn.Module):
+    """With `distance_bias`, each head favours near frames at its own rate (ALiBi)."""
+
+    heads: int
+    depth: int
+    distance_bias: bool
+    dtype: str
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "batch frames width"], memory: Float[Array, "batch frames width"]
+    ) -> Float[Array, "batch frames width"]:
+        def project(name: str, source: Array) -> Array:
+            layer = Linear(self.heads * self.depth, ("embed", "joined_kv"), self.dtype, name=name)
+            return einops.rearrange(layer(source), "... (h d) -> ... h d", h=self.heads)
+
+        bias: Array | float = 0.0
+        if self.distance_bias:
+            distance = jnp.abs(jnp.arange(x.shape[1])[:, None] - jnp.arange(memory.shape[1]))
+            bias = -np.geomspace(0.4, 0.05, self.heads, dtype=np.float32)[:, None, None] * distance
+        mixed = attend(project("query", x), project("key", memory), project("value", memory), bias)
+        out = Linear(x.shape[-1], ("joined_kv", "embed"), self.dtype, 0.3, name="out")
+        return out(mixed.reshape(*x.shape[:2], -1))
+
+
+class GatedMlp(nn.Module):
+    """T5 1.1's gated GELU, after a depthwise convolution over `taps` frames if there are any."""
+
+    hidden: int
+    taps: int
+    dtype: str
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch frames width"]) -> Float[Array, "batch frames width"]:
+        frames, width = x.shape[1:]
+        if self.taps:
+            initial = nn.initializers.normal(0.2)
+            kernel = param_with_axes("taps", initial, (self.taps, width), axes=("taps", "embed"))
+            padded = jnp.pad(x, ((0, 0), (self.taps // 2,) * 2, (0, 0)))
+            x += sum(kernel[tap] * padded[:, tap : tap + frames] for tap in range(self.taps))
+        gate = Linear(self.hidden, ("embed", "mlp"), self.dtype, name="gate")(x)
+        up = Linear(self.hidden, ("embed", "mlp"), self.dtype, name="up")(x)
+        return Linear(width, ("mlp", "embed"), self.dtype, 0.3, name="down")(nn.gelu(gate) * up)

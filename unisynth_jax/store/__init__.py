@@ -1,0 +1,1 @@
+"""Saved models and voices: formats, versions and hub downloads."""

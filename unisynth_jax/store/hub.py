@@ -1,0 +1,28 @@
+"""Files from the Hugging Face hub, which is contacted only when they are not cached."""
+
+import logging
+import os
+from pathlib import Path
+
+from unisynth_jax.errors import UnisynthError
+
+
+def hub_file(repository: str, name: str, *, revision: str) -> Path:
+    """`repository` is a hub name or a local folder. `revision` is a commit, so it never moves."""
+    if Path(repository).is_dir():
+        return Path(repository) / name
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import huggingface_hub
+
+    cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=revision)
+    if isinstance(cached, str):
+        return Path(cached)
+    # The hub's client logs each retry, and the error below says all that the user needs.
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        return Path(huggingface_hub.hf_hub_download(repository, name, revision=revision))
+    except Exception as error:  # The client lets its HTTP library's own errors through.
+        raise UnisynthError(
+            f"{repository}: cannot download {name} ({type(error).__name__}); the first use "
+            "needs a connection to huggingface.co and room in its cache folder"
+        ) from error
