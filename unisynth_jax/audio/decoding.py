@@ -13,6 +13,7 @@ import numpy as np
 import soundfile
 from jaxtyping import Float32, Real
 
+from unisynth_jax.audio import ogg
 from unisynth_jax.errors import UnisynthError
 
 if TYPE_CHECKING:
@@ -62,8 +63,8 @@ def open_decoder(path: Path) -> Iterator[Decoder]:
         # A file opened by descriptor has no name for a library to guess the format from.
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
         with open(descriptor, "rb") as file:
-            opener = _open_soundfile if _magic(file) in _SOUNDFILE_MAGIC else _open_ffmpeg
-            with opener(path, file) as decoder:
+            is_native = _magic(file) in _SOUNDFILE_MAGIC
+            with _open_soundfile(path) if is_native else _open_ffmpeg(path, file) as decoder:
                 yield decoder
     except OSError as error:
         raise UnisynthError(f"{path}: cannot be read ({error.strerror})") from error
@@ -76,6 +77,14 @@ def to_float(samples: Real[np.ndarray, "*shape"]) -> Float32[np.ndarray, "*shape
             return samples.astype(np.float32, copy=False)
     scaled = samples.astype(np.float32) / np.float32(2.0 ** (8 * samples.itemsize - 1))
     return scaled - 1 if samples.dtype.kind == "u" else scaled
+
+
+def soundfile_handle(path: Path, flags: int) -> int | str:
+    """What to give soundfile, which closes it, in place of `path`.
+
+    It cannot encode every POSIX name, and with a file object it swallows Ctrl-C and I/O errors.
+    """
+    return os.open(path, flags) if os.name == "posix" else str(path)
 
 
 def _magic(file: BinaryIO) -> bytes:
@@ -100,17 +109,18 @@ class _ForwardSoundFile(soundfile.SoundFile):
 
 
 @contextlib.contextmanager
-def _open_soundfile(path: Path, file: BinaryIO) -> Iterator[Decoder]:
+def _open_soundfile(path: Path) -> Iterator[Decoder]:
     def blocks() -> Iterator[Float32[np.ndarray, "_samples channels"]]:
         count = 0
+        order = np.argsort(ogg.channel_order(sound.channels)) if sound.format == "OGG" else None
         while len(block := sound.read(BLOCK_SAMPLES, "float32", always_2d=True)):
             count += len(block)
-            yield block
+            yield block if order is None else block[:, order]
         if is_stated and count < sound.frames:
             raise _damaged(path)
 
     try:
-        with _ForwardSoundFile(file) as sound:
+        with _ForwardSoundFile(soundfile_handle(path, os.O_RDONLY)) as sound:
             if _logs_truncation(sound.extra_info):
                 raise _damaged(path)
             is_stated = sound.frames != _UNKNOWN_SAMPLES
@@ -216,10 +226,15 @@ def _decode_frames(
     import av
 
     stated_seconds = _stated_seconds(container, stream)
+    # FFmpeg skips a damaged stretch of Matroska without a word, so watch the clock. A live
+    # recording, which states no length, may well have paused.
+    must_be_continuous = stated_seconds and "matroska" in container.format.name
     end_seconds, started, broken = 0.0, False, False
     for packet in container.demux():
         if packet.pts is not None and packet.time_base:
             packet_end = (packet.pts + (packet.duration or 0)) * packet.time_base
+            if must_be_continuous and started:
+                broken |= packet.pts * packet.time_base > end_seconds + _LENGTH_TOLERANCE_SECONDS
             end_seconds = max(end_seconds, float(packet_end))
         if packet.stream.index != stream.index:
             continue
