@@ -4,6 +4,7 @@ Levels are decibels below full scale, one for each mel frame.
 """
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -16,7 +17,7 @@ STANDARD_DB = -24.0
 SILENCE_DB = -120.0
 
 _BLOCK_SAMPLES = 4096 * mels.HOP_SAMPLES
-_ACTIVE_RANGE_DB = 25.0
+ACTIVE_RANGE_DB = 25.0
 _AUDIBLE_RANGE_DB = 60.0
 
 
@@ -39,9 +40,13 @@ def frame_levels_db(audio: Spool) -> Float[np.ndarray, " frames"]:
 
 @dataclasses.dataclass(frozen=True)
 class Activity:
-    """`active` frames set all statistics. `audible` ones include breaths and quiet phrases."""
+    """`active` frames set all statistics. `audible` ones include breaths and quiet phrases.
+
+    Frames under `room_db` may be room tone, so they are never active.
+    """
 
     level_db: float
+    room_db: float
     active: Bool[np.ndarray, " frames"]
     audible: Bool[np.ndarray, " frames"]
 
@@ -62,14 +67,19 @@ def find_activity(levels_db: Float[np.ndarray, " frames"]) -> Activity:
     level_db = _gated_level_db(levels_db)
     sounding = levels_db > SILENCE_DB
     if not sounding.any():
-        return Activity(level_db, sounding, sounding)
-    steady_db = ndimage.uniform_filter1d(levels_db, 5)
-    room_db = np.percentile(levels_db[sounding], 5)
+        return Activity(level_db, SILENCE_DB, sounding, sounding)
+    floor_db = float(np.percentile(levels_db[sounding], 5))
     # A held note has no pause to measure the room in, hence the caps.
-    active = levels_db > np.clip(room_db + 8, level_db - _ACTIVE_RANGE_DB, level_db - 12)
-    audible = steady_db > np.clip(room_db + 6, level_db - _AUDIBLE_RANGE_DB, level_db - 15)
-    return Activity(level_db, active & sounding, (audible | active) & sounding)
+    room_db = max(min(floor_db + 8, level_db - 12), SILENCE_DB)
+    active = levels_db > max(room_db, level_db - ACTIVE_RANGE_DB)
+    steady_db = ndimage.uniform_filter1d(levels_db, 5)
+    # Where pauses are gated to silence, the floor is the breaths: they stand out only locally.
+    nearby_floor_db = ndimage.minimum_filter1d(steady_db, mels.frames_in(2))
+    threshold_db = np.minimum(floor_db + 7, nearby_floor_db + 12)
+    audible = steady_db > np.clip(threshold_db, level_db - _AUDIBLE_RANGE_DB, level_db - 15)
+    return Activity(level_db, room_db, active, (audible | active) & sounding)
 
 
-def amplitude(gain_db: float) -> float:
-    return float(10 ** (gain_db / 20))
+def amplitude(gain_db: Any) -> Any:
+    """The factor for a gain, or for an array of gains."""
+    return 10 ** (gain_db / 20)

@@ -11,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from unisynth_jax.audio.spool import Spool
+
 # Two windows in flight fill the gaps that XLA leaves between its parallel operations.
 _WORKERS = min(2, os.cpu_count() or 1)
 
@@ -26,9 +28,12 @@ class Window:
     def size(self) -> int:
         return self.stop - self.start
 
-    def cut(self, rows: np.ndarray) -> np.ndarray:
+    def cut(self, rows: np.ndarray | Spool) -> np.ndarray:
         """This window of `rows`, with the end rows repeated outside them."""
-        return np.take(rows, np.arange(self.start, self.stop), axis=0, mode="clip")
+        numbers = np.clip(np.arange(self.start, self.stop), 0, len(rows) - 1)
+        if isinstance(rows, Spool):
+            return rows.read(numbers[0], numbers[-1] + 1)[numbers - numbers[0]]
+        return rows[numbers]
 
 
 def plan(frames: int, *, sizes: Sequence[int], overlap: int, lead: int = 0) -> list[Window]:
@@ -80,6 +85,13 @@ def stream(
         if window is not windows[-1]:
             rows, tail = rows[:-overlap], rows[-overlap:]
         yield rows[max(-window.start, 0) : frames - window.start]
+
+
+def map_rows(function: Callable[..., Array], *arrays: np.ndarray) -> np.ndarray:
+    """Applies a function of single frames to arrays of any length, in one compiled shape."""
+    frames = len(arrays[0])
+    pieces = [function(*map(w.cut, arrays)) for w in plan(frames, sizes=[512], overlap=0)]
+    return np.concatenate(pieces)[:frames]
 
 
 def split(

@@ -1,7 +1,7 @@
 """Dense content: wav2vec2's middle layers, projected on what stays when the voice changes."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
@@ -95,8 +95,6 @@ class ContentExtractor:
         self,
         audio: Spool,
         active: Bool[np.ndarray, " frames"],
-        *,
-        advance: Callable[[float], None] = lambda share: None,
     ) -> Iterator[Float[np.ndarray, "frames channels"]]:
         """Yields one row for each mel frame of `audio`, in blocks."""
         places = (np.arange(len(active)) + 0.5) * _FRAME_RATE_HZ / mels.FRAME_RATE_HZ - 0.5
@@ -106,7 +104,6 @@ class ContentExtractor:
             last = first + len(rows) - 1
             ready = int(np.searchsorted(places, last, side="right"))
             yield interpolate_rows(rows, places[done:ready] - first)
-            advance((ready - done) / len(places))
             first, done = last, ready
         assert rows is not None
         yield np.repeat(rows[-1:], len(places) - done, axis=0)

@@ -116,6 +116,8 @@ def track_pitch(audio: Spool) -> Pitch:
         return _tune(samples, octaves, np.interp(times_s, heard.timestamps, heard.confidence))
 
     frames = mels.frame_count(len(audio))
+    if not frames:
+        return Pitch(np.zeros(0, np.float32), np.zeros(0, np.float32))
     blocks = windows.stream(compute, frames, sizes=[1024], overlap=48, fade=1, lead=4)
     octaves, periodicity, confidence = np.concatenate(list(blocks)).T
     # Voicing spreads from sure frames to the periodic frames that touch them.

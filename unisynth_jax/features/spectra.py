@@ -31,11 +31,7 @@ def mel_of(audio: Spool) -> Float[np.ndarray, "frames bands"]:
 def envelope_of(
     mel: Float[np.ndarray, "frames bands"], f0_hz: Float[np.ndarray, " frames"]
 ) -> Float[np.ndarray, "frames bands"]:
-    def compute(window: windows.Window) -> Array:
-        return _envelope(window.cut(mel), window.cut(f0_hz))
-
-    blocks = windows.stream(compute, len(mel), sizes=[_WINDOW_FRAMES], overlap=2, fade=1)
-    return np.concatenate(list(blocks))
+    return windows.map_rows(_envelope, mel, f0_hz)
 
 
 def filled_bands(mel: Float[np.ndarray, "frames bands"], active: Bool[np.ndarray, " frames"]) -> int:

@@ -32,11 +32,11 @@ def _matmul_backward(
     dtype: DTypeLike, saved: tuple[Array, Array], gradient: Array
 ) -> tuple[Array, Array]:
     x, kernel = saved
-    # The barriers keep XLA from folding the transposes back into the products.
-    x_t = jax.lax.optimization_barrier(x.reshape(-1, x.shape[-1]).T)
-    kernel_t = jax.lax.optimization_barrier(kernel.T)
-    flat = gradient.reshape(-1, gradient.shape[-1])
-    return matmul(gradient, kernel_t, dtype), matmul(x_t, flat, dtype)
+    flat = gradient.reshape(-1, gradient.shape[-1]).astype(dtype)
+    to_x = jnp.einsum("ro,io->ri", flat, kernel, preferred_element_type=jnp.float32)
+    # A flat array behind a barrier is really transposed, and not just relabelled.
+    columns = jax.lax.optimization_barrier(x.reshape(len(flat), -1).T.ravel())
+    return to_x.reshape(x.shape), matmul(columns.reshape(-1, len(flat)), flat, dtype)
 
 
 matmul.defvjp(_matmul_forward, _matmul_backward)

@@ -1,0 +1,1 @@
+"""Gin files, installed as `unisynth_jax.configs`."""

@@ -1,0 +1,102 @@
+"""A recording without its long pauses, so that they cost nothing and change nothing."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import ndimage
+
+from unisynth_jax.audio import gain, level
+from unisynth_jax.audio import mel as mels
+from unisynth_jax.audio.spool import Spool
+
+MARGIN_FRAMES = mels.frames_in(0.3)
+
+_FADE_FRAMES = mels.frames_in(0.1)
+_BLOCK_FRAMES = 2048
+_MOST_LIFT_DB = 30.0
+
+
+def spread_evenly(frames: int, *, most_frames: int) -> Int[np.ndarray, " kept"]:
+    """All frame numbers, or if they are too many, ten-second pieces from first to last."""
+    if frames <= most_frames:
+        return np.arange(frames)
+    piece = int(10 * mels.FRAME_RATE_HZ)
+    starts = np.linspace(0, frames - piece, most_frames // piece, dtype=int)
+    return (starts[:, None] + np.arange(piece)).ravel()
+
+
+def _lift_db(levels_db: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " frames"]:
+    """Raises whole quiet passages, which a model would otherwise take for pauses."""
+    syllables_db = ndimage.uniform_filter1d(levels_db, 9)
+    nearby_db = ndimage.maximum_filter1d(syllables_db, mels.frames_in(3))
+    lift_db = np.clip(level.STANDARD_DB - 4 - nearby_db, 0, _MOST_LIFT_DB)
+    return ndimage.uniform_filter1d(lift_db, mels.frames_in(0.4))
+
+
+@dataclasses.dataclass(frozen=True)
+class Phrases:
+    """Mono audio at the mel's rate and the standard level: each phrase with its margins.
+
+    `places` are the frames of the recording that it came from; margins may lie outside it.
+    `recorded_db` are their levels there, and `levels_db` their levels here.
+    """
+
+    audio: Spool
+    places: Int[np.ndarray, " frames"]
+    recorded_db: Float[np.ndarray, " frames"]
+    levels_db: Float[np.ndarray, " frames"]
+    active: Bool[np.ndarray, " frames"]
+
+    @classmethod
+    def find(cls, recorded: Spool, *, most_frames: int | None = None) -> Self:
+        """Past `most_frames`, it keeps pieces that are spread evenly over the recording."""
+        recorded_db = level.frame_levels_db(recorded)
+        activity = level.find_activity(recorded_db)
+        audible = np.pad(activity.audible, MARGIN_FRAMES)
+        (kept,) = np.nonzero(ndimage.maximum_filter1d(audible, 2 * MARGIN_FRAMES + 1))
+        kept = kept[spread_evenly(len(kept), most_frames=most_frames or len(kept))]
+        recorded_db = np.pad(recorded_db, MARGIN_FRAMES, constant_values=level.SILENCE_DB)[kept]
+        places = kept - MARGIN_FRAMES
+        gain_db = np.full(len(kept), level.STANDARD_DB - activity.level_db, np.float32)
+        gain_db += _lift_db(recorded_db + gain_db)
+        joined = Spool.from_blocks(
+            recorded.read(places[run][0] * mels.HOP_SAMPLES, (places[run][-1] + 1) * mels.HOP_SAMPLES)
+            for run in _runs(places)
+        )
+        audio = Spool.from_blocks(gain.apply(joined, level.amplitude(gain_db), hop=mels.HOP_SAMPLES))
+        levels_db = np.where(recorded_db > level.SILENCE_DB, recorded_db + gain_db, recorded_db)
+        # After the lift, a quiet passage counts as much as a loud one.
+        loud = levels_db > level.STANDARD_DB - level.ACTIVE_RANGE_DB
+        active = loud & (recorded_db > activity.room_db)
+        return cls(audio, places, recorded_db, levels_db, active)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def faded_edges(self) -> Float[np.ndarray, " frames"]:
+        """Gains that fall to 0 where a phrase meets a pause that was cut."""
+        cuts = np.flatnonzero(np.diff(self.places) > 1)
+        inside = np.ones(len(self), bool)
+        inside[[0, -1, *cuts, *(cuts + 1)]] = False
+        return np.minimum(ndimage.distance_transform_cdt(inside) / _FADE_FRAMES, 1)
+
+    def restore(self, audio: Spool, *, frames: int) -> Iterator[Float[np.ndarray, " samples"]]:
+        """Puts audio on this timeline back on the recording's, with silence in the pauses."""
+        for start in range(0, frames, _BLOCK_FRAMES):
+            stop = min(start + _BLOCK_FRAMES, frames)
+            first, last = np.searchsorted(self.places, [start, stop])
+            hops = np.zeros((stop - start, mels.HOP_SAMPLES), np.float32)
+            samples = audio.read(first * mels.HOP_SAMPLES, last * mels.HOP_SAMPLES)
+            hops[self.places[first:last] - start] = samples.reshape(-1, mels.HOP_SAMPLES)
+            yield hops.reshape(-1)
+
+
+def _runs(places: Int[np.ndarray, " frames"]) -> list[slice]:
+    """Stretches of consecutive frames, none longer than a block."""
+    cuts = np.flatnonzero(np.diff(places) != 1) + 1
+    starts = np.union1d(cuts, np.arange(0, len(places), _BLOCK_FRAMES))
+    return [slice(*pair) for pair in itertools.pairwise([*starts, len(places)])]

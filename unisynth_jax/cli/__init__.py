@@ -1,0 +1,1 @@
+"""Arguments in, pipelines called, results shown."""

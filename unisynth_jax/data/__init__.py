@@ -1,0 +1,1 @@
+"""Corpus layouts, prepared records, crops and augmentation."""

@@ -1,0 +1,1 @@
+"""Trainable systems: each has an init, a loss and a way to generate."""

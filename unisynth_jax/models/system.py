@@ -1,0 +1,81 @@
+"""An acoustic model with the extractors that it was trained on: what a saved model holds."""
+
+import dataclasses
+import functools
+import hashlib
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import jax
+import numpy as np
+import pydantic
+from jaxtyping import Float
+
+from unisynth_jax.audio import mel as mels
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features.content import ContentConfig, ContentExtractor
+from unisynth_jax.models.phone_head import PhoneHead
+from unisynth_jax.models.t5_voice import T5Voice
+from unisynth_jax.store import model_folder
+
+
+@dataclasses.dataclass(frozen=True)
+class MelSettings:
+    rate_hz: int = mels.RATE_HZ
+    hop_samples: int = mels.HOP_SAMPLES
+    fft_samples: int = mels.FFT_SAMPLES
+    bands: int = mels.BANDS
+
+
+@pydantic.with_config(extra="forbid")
+@dataclasses.dataclass(frozen=True)
+class SystemConfig:
+    model: T5Voice
+    content: ContentConfig = ContentConfig()
+    phone_head: PhoneHead = PhoneHead()
+    pitch: Literal["swift"] = "swift"
+    performer: Literal["envelope"] = "envelope"
+    vocoder: Literal["embedded"] = "embedded"
+    mel: MelSettings = MelSettings()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class System:
+    """`features` holds the content `projection` and the weights of the `phone_head`."""
+
+    config: SystemConfig
+    weights: dict[str, Any]
+    features: dict[str, Any]
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        saved = model_folder.read_model(folder)
+        where = folder / model_folder.CONFIG_NAME
+        try:
+            config = pydantic.TypeAdapter(SystemConfig).validate_python(saved.config)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            setting = ".".join(map(str, first["loc"]))
+            raise UnisynthError(f"{where}: {setting}: {first['msg']}") from error
+        if config.mel != MelSettings():
+            raise UnisynthError(f"{where}: needs {config.mel}, but the front end has {MelSettings()}")
+        return cls(config, jax.device_put(saved.weights), saved.features)
+
+    def save(self, folder: Path, *, card: str) -> None:
+        saved = model_folder.ModelFolder(dataclasses.asdict(self.config), self.weights, self.features)
+        model_folder.write_model(folder, saved, card=card)
+
+    @functools.cached_property
+    def content_extractor(self) -> ContentExtractor:
+        return ContentExtractor(self.config.content, self.features["projection"])
+
+    @functools.cached_property
+    def extractor_id(self) -> str:
+        """Equal for two systems only if they give the same pitch and content."""
+        settings = repr((self.config.content, self.config.pitch)).encode()
+        return hashlib.sha256(settings + self.features["projection"]["matrix"].tobytes()).hexdigest()
+
+    def posteriors(
+        self, content: Float[np.ndarray, "frames content"]
+    ) -> Float[np.ndarray, "frames phones"]:
+        return self.config.phone_head.posteriors(self.features["phone_head"], content)

@@ -1,0 +1,104 @@
+"""`unisynth convert`: the same words, melody and timing, in another voice."""
+
+import contextlib
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Real
+
+from unisynth_jax.audio.channels import ChannelMode
+from unisynth_jax.audio.reading import Recording, read_recording, recording_from_array
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features.transposition import parse_transpose
+from unisynth_jax.pipelines import results
+from unisynth_jax.pipelines.batch import Job, PathLike, plan_jobs
+from unisynth_jax.pipelines.converter import Converter, Melody, Settings, find_parts
+from unisynth_jax.pipelines.rendering import Advance, Rendered
+from unisynth_jax.pipelines.systems import load_system
+from unisynth_jax.pipelines.voice import References, build_voice, reference_paths
+
+
+def _survey(jobs: Sequence[Job], settings: Settings) -> dict[str, list[Melody]]:
+    """Every source's pitch, where they may have to share a shift.
+
+    Sources whose output exists count too, so that a resumed batch stays in the same octave.
+    """
+    melodies = {}
+    if len(jobs) > 1 and settings.transpose in ("auto", "octave"):
+        for job in jobs:
+            # A bad file is reported when its turn comes.
+            with contextlib.suppress(UnisynthError):
+                parts = find_parts(read_recording(job.source), settings.channels)
+                melodies[str(job.source)] = [Melody.of(part.phrases) for part in parts]
+    return melodies
+
+
+def convert(
+    sources: results.Sources,
+    voice: References,
+    output: PathLike,
+    *,
+    transpose: str | float = "auto",
+    channels: ChannelMode = "auto",
+    model: PathLike | None = None,
+    vocoder: str | None = None,
+    steps: int | None = None,
+    guidance: float | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: results.Progress | None = None,
+) -> list[results.Written]:
+    """Converts files or folders.
+
+    Args:
+        sources: A file or a folder, or a list of them.
+        voice: A file, a folder, a saved voice, a `Voice` or `(samples, rate_hz)`; or a list.
+        output: A file for one source file, and else a folder that gets each `NAME.wav`.
+        transpose: "auto", "range", "octave" or a number of semitones.
+        channels: "auto", "mix" or "separate".
+        model: A saved model's folder; the starter by default.
+        vocoder: The model's own by default.
+        steps: Sampler steps; the model's own by default.
+        guidance: Classifier-free guidance toward the voice, where 1 is none.
+        seed: The same seed gives the same result.
+        overwrite: Whether an existing output may be replaced. An input never may.
+        progress: Called with the share that is done, and with each file once it is written.
+
+    Raises:
+        UnisynthError: For bad input. It is a `BatchError` if files failed while being converted.
+    """
+    settings = Settings(parse_transpose(transpose), channels, vocoder, steps, guidance, seed)
+    jobs = plan_jobs(
+        results.listed(sources), output, overwrite=overwrite, other_inputs=reference_paths(voice)
+    )
+    system = load_system(model)
+    skip = [output, *(job.output for job in jobs)]
+    converter = Converter(system, build_voice(voice, system, skip=skip), settings)
+    melodies = _survey(jobs, settings)
+    together = [melody.register for each in melodies.values() for melody in each]
+
+    def make(recording: Recording, advance: Advance) -> Rendered:
+        known = melodies.pop(recording.name, ())
+        return converter.convert(recording, advance, melodies=known, together=together)
+
+    return results.write_all(jobs, make, progress)
+
+
+def convert_array(
+    samples: Real[np.ndarray, "samples *channels"],
+    rate_hz: int,
+    voice: References,
+    *,
+    transpose: str | float = "auto",
+    channels: ChannelMode = "auto",
+    model: PathLike | None = None,
+    vocoder: str | None = None,
+    steps: int | None = None,
+    guidance: float | None = None,
+    seed: int = 0,
+) -> results.Audio:
+    """`convert` for samples in memory, of shape `[samples]` or `[samples, channels]`."""
+    settings = Settings(parse_transpose(transpose), channels, vocoder, steps, guidance, seed)
+    recording, system = recording_from_array(samples, rate_hz), load_system(model)
+    converter = Converter(system, build_voice(voice, system), settings)
+    return results.as_audio(converter.convert(recording, lambda share: None), like=samples)

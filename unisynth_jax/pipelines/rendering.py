@@ -1,0 +1,140 @@
+"""The way from a recording to phrases, and from their new mel back to a recording's shape."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+from scipy import ndimage
+
+from unisynth_jax.audio import gain, level
+from unisynth_jax.audio import mel as mels
+from unisynth_jax.audio.channels import Track, mono_blocks
+from unisynth_jax.audio.phrases import Phrases
+from unisynth_jax.audio.reading import Recording
+from unisynth_jax.audio.resampling import resample_blocks
+from unisynth_jax.audio.spool import Spool
+from unisynth_jax.audio.writing import write_audio
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features import spectra
+from unisynth_jax.vocoders import embedded
+
+# Called with each further share of the work that is done; the shares sum to 1.
+Advance = Callable[[float], None]
+
+_BLOCK_SAMPLES = 1 << 18
+_TOP_BANDS = slice(int(np.searchsorted(mels.BAND_HZ, 8000)), mels.BANDS - 1)
+_MOST_AIR_GAIN = 2.0
+
+
+def choose_vocoder(name: str | None) -> embedded.EmbeddedVocoder:
+    if name not in (None, embedded.NAME):
+        raise UnisynthError(f"vocoder: expected {embedded.NAME}, not {name!r}")
+    return embedded.EmbeddedVocoder()
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**31:
+        raise UnisynthError(f"seed: expected a whole number from 0 to {2**31 - 1}, not {seed}")
+
+
+def at_mel_rate(recording: Recording, track: Track) -> Spool:
+    blocks = resample_blocks(mono_blocks(recording, track), recording.rate_hz, mels.RATE_HZ)
+    audio = Spool.from_blocks(blocks)
+    if not len(audio):
+        audio.append(np.zeros(1))
+    return audio
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    """One track of a recording."""
+
+    recording: Recording
+    track: Track
+    audio: Spool
+    phrases: Phrases
+
+    @classmethod
+    def of(cls, recording: Recording, track: Track) -> "Part":
+        audio = at_mel_rate(recording, track)
+        return cls(recording, track, audio, Phrases.find(audio))
+
+    def render(self, made: Spool) -> Spool:
+        """Vocoded phrases at the recording's rate, times and loudness."""
+        phrases, rate_hz = self.phrases, self.recording.rate_hz
+        if not len(phrases):
+            return Spool()
+        gains = gain.follow_levels(level.frame_levels_db(made), wanted_db=phrases.recorded_db)
+        gains *= phrases.faded_edges()
+        levelled = Spool.from_blocks(gain.apply(made, gains, hop=mels.HOP_SAMPLES))
+        placed = phrases.restore(levelled, frames=mels.frame_count(len(self.audio)) + 1)
+        body = Spool.from_blocks(resample_blocks(placed, mels.RATE_HZ, rate_hz))
+        if rate_hz <= mels.RATE_HZ:
+            return body
+        air = gain.apply(self._air(), self._air_gains(levelled), hop=mels.HOP_SAMPLES * rate_hz / mels.RATE_HZ)
+        return Spool.from_blocks(_added(air, body))
+
+    def _air(self) -> Spool:
+        """What the recording holds above the mel's range: mostly the hiss of consonants."""
+        blocks = resample_blocks(self.audio.blocks(_BLOCK_SAMPLES), mels.RATE_HZ, self.recording.rate_hz)
+        lows = Spool.from_blocks(-block for block in blocks)
+        return Spool.from_blocks(_added(mono_blocks(self.recording, self.track), lows))
+
+    def _air_gains(self, levelled: Spool) -> Float[np.ndarray, " frames"]:
+        """The air rises and falls as the bands just under it did in the conversion."""
+        phrases = self.phrases
+        made, original = (
+            ndimage.uniform_filter1d(
+                np.concatenate([np.exp(mel[:, _TOP_BANDS]).sum(1) for mel in spectra.mel_blocks(audio)]), 3
+            )
+            for audio in (levelled, phrases.audio)
+        )
+        ratio = made / original * level.amplitude(phrases.levels_db - phrases.recorded_db)
+        gains = np.zeros(mels.frame_count(len(self.audio)))
+        inside = (phrases.places >= 0) & (phrases.places < len(gains))
+        gains[phrases.places[inside]] = (np.minimum(ratio, _MOST_AIR_GAIN) * phrases.faded_edges())[inside]
+        return gains
+
+
+def _added(blocks: Iterator[Float[np.ndarray, " samples"]], other: Spool) -> Iterator[np.ndarray]:
+    start = 0
+    for block in blocks:
+        yield block + other.read(start, start + len(block))
+        start += len(block)
+
+
+@dataclasses.dataclass(frozen=True)
+class Rendered:
+    """A result with its source's rate, length and channels, and a shift for each track."""
+
+    source: Recording
+    samples: Spool
+    semitones: tuple[float, ...]
+
+    @classmethod
+    def mix(cls, source: Recording, tracks: Sequence[tuple[Track, Spool, float]]) -> "Rendered":
+        mixed, length = Spool((source.channels,)), len(source.samples)
+        upmix = np.stack([track.upmix for track, _, _ in tracks])
+        for start in range(0, length, _BLOCK_SAMPLES):
+            stop = min(start + _BLOCK_SAMPLES, length)
+            mixed.append(np.dot(np.stack([mono.read(start, stop) for _, mono, _ in tracks], 1), upmix))
+        return cls(source, mixed, tuple(shift for _, _, shift in tracks))
+
+    def _blocks(self) -> Iterator[Float[np.ndarray, "samples channels"]]:
+        return gain.limit_peaks(self.samples, rate_hz=self.source.rate_hz)
+
+    def array(self) -> Float[np.ndarray, "samples channels"]:
+        return np.concatenate(list(self._blocks()))
+
+    def write(self, path: Path) -> None:
+        shifts = ",".join(f"{shift:+.2f}" for shift in self.semitones)
+        write_audio(
+            path,
+            self._blocks(),
+            rate_hz=self.source.rate_hz,
+            channels=self.source.channels,
+            subtype=self.source.subtype,
+            comment=f"Synthetic audio made by UniSynth; transpose={shifts}",
+        )

@@ -1,0 +1,69 @@
+"""`unisynth resynth`: to the mel and back, which is the best that the vocoder can do."""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Real
+
+from unisynth_jax.audio import mel as mels
+from unisynth_jax.audio.channels import ChannelMode, plan_channels
+from unisynth_jax.audio.reading import Recording, recording_from_array
+from unisynth_jax.audio.spool import Spool
+from unisynth_jax.features import spectra
+from unisynth_jax.features.pitch import track_pitch
+from unisynth_jax.pipelines import results
+from unisynth_jax.pipelines.batch import PathLike, plan_jobs
+from unisynth_jax.pipelines.rendering import Advance, Part, Rendered, check_seed, choose_vocoder
+from unisynth_jax.pipelines.systems import load_system
+
+
+def _resynthesiser(
+    channels: ChannelMode, model: PathLike | None, vocoder: str | None, seed: int
+) -> Callable[[Recording, Advance], Rendered]:
+    check_seed(seed)
+    chosen = choose_vocoder(vocoder or load_system(model).config.vocoder)
+
+    def make(recording: Recording, advance: Advance) -> Rendered:
+        tracks, made = plan_channels(recording, channels), []
+        for track in tracks:
+            part = Part.of(recording, track)
+            audio, vocoded = part.phrases.audio, Spool()
+            if len(audio):
+                mel = Spool.from_blocks(spectra.mel_blocks(audio), (mels.BANDS,))
+                for block in chosen.synthesise(mel, track_pitch(audio).f0_hz, seed=seed):
+                    vocoded.append(block)
+                    advance(len(block) / len(audio) / len(tracks))
+            made.append((track, part.render(vocoded), 0.0))
+        return Rendered.mix(recording, made)
+
+    return make
+
+
+def resynth(
+    sources: results.Sources,
+    output: PathLike,
+    *,
+    channels: ChannelMode = "auto",
+    model: PathLike | None = None,
+    vocoder: str | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: results.Progress | None = None,
+) -> list[results.Written]:
+    """Passes files or folders through the vocoder. The arguments are those of `convert`."""
+    jobs = plan_jobs(results.listed(sources), output, overwrite=overwrite)
+    return results.write_all(jobs, _resynthesiser(channels, model, vocoder, seed), progress)
+
+
+def resynth_array(
+    samples: Real[np.ndarray, "samples *channels"],
+    rate_hz: int,
+    *,
+    channels: ChannelMode = "auto",
+    model: PathLike | None = None,
+    vocoder: str | None = None,
+    seed: int = 0,
+) -> results.Audio:
+    """`resynth` for samples in memory."""
+    make = _resynthesiser(channels, model, vocoder, seed)
+    return results.as_audio(make(recording_from_array(samples, rate_hz), lambda share: None), like=samples)

@@ -1,0 +1,92 @@
+"""From folders of audio to a saved model: projection, records, phone head, acoustic model.
+
+Each stage keeps its result in the work folder, so the same call resumes a stopped run.
+"""
+
+import dataclasses
+import json
+import logging
+from pathlib import Path
+
+import jax
+
+from unisynth_jax import runtime
+from unisynth_jax.atomic import replacing
+from unisynth_jax.data import crops, records
+from unisynth_jax.data.corpus import Corpus
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features.content import ContentExtractor, Projection, fit_projection
+from unisynth_jax.models.system import System, SystemConfig
+from unisynth_jax.pipelines.batch import check_output
+from unisynth_jax.store.model_folder import CONFIG_NAME
+from unisynth_jax.store.tensors import read_tensors, write_tensors
+from unisynth_jax.training.loop import train
+from unisynth_jax.training.step import TrainConfig
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    system: SystemConfig
+    corpora: tuple[Corpus, ...]
+    crop: crops.CropConfig
+    training: TrainConfig
+    phone_training: TrainConfig
+    projection_takes_per_corpus: int = 15
+
+
+def _pin(path: Path, settings: dict[str, object]) -> None:
+    """Refuses to resume work that was begun with other settings."""
+    wanted = {name: repr(value) for name, value in settings.items()}
+    if not path.exists():
+        with replacing(path) as temporary:
+            temporary.write_text(json.dumps(wanted, indent=2), encoding="utf-8")
+    for name, value in json.loads(path.read_bytes()).items():
+        if wanted.get(name) != value:
+            raise UnisynthError(f"{path}: was begun with another `{name}`; use a new work folder")
+
+
+def _projection(recipe: Recipe, audio_dir: Path, path: Path) -> Projection:
+    if not path.exists():
+        _log.info("fitting the content projection")
+        content = recipe.system.content
+        views = records.paired_views(
+            audio_dir,
+            recipe.corpora,
+            ContentExtractor(content, None),
+            takes_per_corpus=recipe.projection_takes_per_corpus,
+        )
+        write_tensors(path, fit_projection(views, channels=content.channels))
+    return read_tensors(path)[0]
+
+
+def _card(recipe: Recipe) -> str:
+    corpora = "".join(f"- `{corpus.folder}`\n" for corpus in recipe.corpora)
+    return f"# UniSynth model\n\nTrained for {recipe.training.steps:,} steps on:\n\n{corpora}"
+
+
+def train_from_folders(recipe: Recipe, *, audio_dir: Path, work_dir: Path, output: Path) -> None:
+    check_output(output / CONFIG_NAME, overwrite=False, inputs=[])
+    if not any(corpus.aligned for corpus in recipe.corpora):
+        raise UnisynthError("the recipe has no aligned corpus to train the phone head on")
+    runtime.keep_compilations()
+    config = recipe.system
+    _pin(work_dir / "recipe.json", {"audio_dir": audio_dir.resolve(), **vars(recipe)})
+    projection = _projection(recipe, audio_dir, work_dir / "projection.safetensors")
+    extractor = ContentExtractor(config.content, projection)
+    prepared, weights = [], []
+    for corpus in recipe.corpora:
+        made = list(records.corpus_records(audio_dir, corpus, extractor, cache=work_dir / "records"))
+        _log.info("%s: %d takes", corpus.folder, len(made))
+        prepared += made
+        weights += [corpus.weight] * len(made)
+
+    phone_batches = crops.phone_batches(prepared)
+    head = train(config.phone_head, recipe.phone_training, phone_batches, model_dir=work_dir / "phones")
+    system = System(config, {}, {"projection": projection, "phone_head": jax.device_get(head.params)})
+    sources = [crops.Source(record, system.posteriors) for record in prepared]
+    model = dataclasses.replace(config.model, dtype=runtime.fast_dtype())
+    batches = crops.voice_batches(sources, weights, recipe.crop)
+    trained = train(model, recipe.training, batches, model_dir=work_dir / "model")
+    dataclasses.replace(system, weights=trained.params).save(output, card=_card(recipe))

@@ -1,0 +1,124 @@
+"""`unisynth voice`: reference recordings to a voice, which can be saved and used again."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Real
+
+
+from unisynth_jax.audio import mel as mels
+from unisynth_jax.audio.channels import plan_channels
+from unisynth_jax.audio.phrases import Phrases, spread_evenly
+from unisynth_jax.audio.reading import Recording, read_recording, recording_from_array
+from unisynth_jax.audio.spool import Spool
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features.pitch import track_pitch
+from unisynth_jax.models.system import System
+from unisynth_jax.pipelines.batch import PathLike, check_output, find_audio
+from unisynth_jax.pipelines.rendering import at_mel_rate
+from unisynth_jax.pipelines.systems import load_system
+from unisynth_jax.store.voice_file import SUFFIX, Voice, read_voice, write_voice
+
+Reference = PathLike | Voice | tuple[Real[np.ndarray, "samples *channels"], int]
+References = Reference | Sequence[Reference]
+
+LONGEST_S = 90
+SHORTEST_S = 1.5
+_LEAST_VOICED_S = 0.4
+_QUIETEST_DB = -75
+
+
+class _Clip(NamedTuple):
+    audio: Float[np.ndarray, "frames hop"]
+    levels_db: Float[np.ndarray, " frames"]
+    active: Bool[np.ndarray, " frames"]
+
+
+def _listed(references: References) -> list[Reference]:
+    is_array = isinstance(references, tuple) and references and isinstance(references[0], np.ndarray)
+    if isinstance(references, np.ndarray):
+        raise UnisynthError("voice: give an array with its rate, as (samples, rate_hz)")
+    return [references] if is_array or isinstance(references, str | os.PathLike | Voice) else list(references)  # type: ignore[list-item, arg-type]
+
+
+def reference_paths(references: References) -> list[PathLike]:
+    return [each for each in _listed(references) if isinstance(each, str | os.PathLike)]
+
+
+def _open(reference: Reference) -> Voice | Recording:
+    if isinstance(reference, Voice):
+        return reference
+    if isinstance(reference, tuple):
+        return recording_from_array(*reference, name="voice array")
+    is_saved = Path(reference).suffix.lower() == SUFFIX
+    return read_voice(Path(reference)) if is_saved else read_recording(reference)
+
+
+def _clip(opened: Voice | Recording) -> _Clip:
+    if isinstance(opened, Voice):
+        return _Clip(opened.audio.reshape(-1, mels.HOP_SAMPLES), opened.levels_db, opened.active)
+    (track,) = plan_channels(opened, "mix")
+    phrases = Phrases.find(at_mel_rate(opened, track), most_frames=mels.frames_in(LONGEST_S))
+    if not len(phrases) or phrases.recorded_db.max() < _QUIETEST_DB:
+        raise UnisynthError(f"{opened.name}: the reference is silent")
+    # Rounded as a saved voice is, so that saving changes no result.
+    audio = phrases.audio.read(0, len(phrases.audio)).astype(np.float16)
+    return _Clip(audio.reshape(-1, mels.HOP_SAMPLES), phrases.levels_db, phrases.active)
+
+
+def build_voice(references: References, system: System, *, skip: Sequence[PathLike] = ()) -> Voice:
+    listed = _listed(references)
+    if not listed:
+        raise UnisynthError("voice: no reference was given")
+    name = ", ".join(map(str, reference_paths(listed))) or "voice array"
+    sources = [each for each in listed if not isinstance(each, str | os.PathLike)]
+    sources += find_audio(reference_paths(listed), skip)
+    clips = []
+    for opened in map(_open, sources):
+        if len(sources) == 1 and isinstance(opened, Voice) and opened.extractor_id == system.extractor_id:
+            return opened
+        clips.append(_clip(opened))
+    clip = _Clip(*map(np.concatenate, zip(*clips, strict=True)))
+    kept = spread_evenly(len(clip.active), most_frames=mels.frames_in(LONGEST_S))
+    hops, levels_db, active = (rows[kept] for rows in clip)
+
+    sounding = np.flatnonzero(active)
+    seconds = (np.ptp(sounding) + 1 if len(sounding) else 0) / mels.FRAME_RATE_HZ
+    if seconds < SHORTEST_S:
+        raise UnisynthError(
+            f"{name}: the reference is too short ({seconds:.1f} s of sound); give 3 s or more"
+        )
+    audio = Spool.of(hops.reshape(-1).astype(np.float32))
+    pitch = track_pitch(audio)
+    if np.count_nonzero(pitch.f0_hz[active]) < mels.frames_in(_LEAST_VOICED_S):
+        raise UnisynthError(f"{name}: the reference holds too little voiced speech or singing")
+    content = np.concatenate(list(system.content_extractor.extract(audio, active)), dtype=np.float16)
+    return Voice(system.extractor_id, hops.reshape(-1), levels_db, active, pitch.f0_hz, pitch.periodicity, content)
+
+
+def voice(
+    references: References,
+    output: PathLike | None = None,
+    *,
+    model: PathLike | None = None,
+    overwrite: bool = False,
+) -> Voice:
+    """Analyses a reference once, and saves it if `output` is given.
+
+    Args:
+        references: A file, a folder, a saved voice, a `Voice` or `(samples, rate_hz)`; or a list.
+        output: A path that ends in `.voice`.
+        model: A saved model's folder; the starter by default.
+        overwrite: Whether an existing output may be replaced. An input never may.
+    """
+    if output is not None:
+        if Path(output).suffix.lower() != SUFFIX:
+            raise UnisynthError(f"{output}: a saved voice's name must end in {SUFFIX}")
+        check_output(output, overwrite=overwrite, inputs=reference_paths(references))
+    built = build_voice(references, load_system(model))
+    if output is not None:
+        write_voice(Path(output), built)
+    return built

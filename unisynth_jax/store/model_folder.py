@@ -1,0 +1,53 @@
+"""A saved model: a folder of `config.json`, two safetensors files and a model card."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from unisynth_jax.atomic import replacing
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.store.tensors import check_version, read_tensors, write_tensors
+
+FORMAT_VERSION = 1
+STARTER = Path(__file__).parent.parent / "weights" / "starter"
+CONFIG_NAME = "config.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelFolder:
+    """`weights` are the acoustic model's, and `features` what its extractors learned."""
+
+    config: dict[str, Any]
+    weights: dict[str, Any]
+    features: dict[str, Any]
+
+
+def write_model(folder: Path, model: ModelFolder, *, card: str) -> None:
+    halved = jax.tree.map(lambda each: np.asarray(each, np.float16), model.weights)
+    write_tensors(folder / "weights.safetensors", halved)
+    write_tensors(folder / "features.safetensors", model.features)
+    config = json.dumps({"format_version": FORMAT_VERSION, **model.config}, indent=2)
+    # The config comes last, since it is what makes the folder a model.
+    for name, text in (("README.md", card), (CONFIG_NAME, config + "\n")):
+        with replacing(folder / name) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+
+
+def read_model(folder: Path) -> ModelFolder:
+    path = folder / CONFIG_NAME
+    try:
+        config = dict(json.loads(path.read_bytes()))
+    except OSError as error:
+        raise UnisynthError(f"{folder}: not a saved model ({CONFIG_NAME}: {error.strerror})") from error
+    except (ValueError, TypeError) as error:
+        raise UnisynthError(f"{path}: not a model's JSON config ({error})") from error
+    if "format_version" not in config:
+        raise UnisynthError(f"{folder}: not a UniSynth model ({CONFIG_NAME} has no format_version)")
+    check_version(path, config.pop("format_version"), supported=FORMAT_VERSION)
+    weights, _ = read_tensors(folder / "weights.safetensors")
+    features, _ = read_tensors(folder / "features.safetensors")
+    return ModelFolder(config, jax.tree.map(lambda each: each.astype(np.float32), weights), features)
