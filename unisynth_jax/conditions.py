@@ -6,6 +6,9 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+# Models hear no difference between levels under this.
+QUIETEST_DB = -60.0
+
 _Rows = Array | np.ndarray
 
 

@@ -23,15 +23,15 @@ def said(sounds):
 def told(sounds, curve=0.0, filled_bands=80):
     heard = np.repeat([0, 1, 2], 100)
     envelope = ENVELOPES[heard] + curve
-    bank = reference.build_bank(
+    bank = reference.Bank.of(
         said(heard), mel=envelope, envelope=envelope, filled_bands=filled_bands, active=heard >= 0
     )
-    hint = reference.find_hint(said(sounds), bank)
-    return said(sounds)._replace(hint=hint, performer=reference.performer_embedding(bank))
+    return reference.Profile(bank, np.zeros((139, 84), np.float32)).inform(said(sounds))
 
 
 def hinted(conditions):
-    return conditions.hint[:, :80] * reference.ENVELOPE_SPREAD + reference.ENVELOPE_CENTRE
+    regressed, missed = conditions.hint[:, :80], conditions.hint[:, 84:164] / 4
+    return (regressed + missed) * reference.ENVELOPE_SPREAD + reference.ENVELOPE_CENTRE
 
 
 def test_the_hint_is_the_envelope_of_the_same_sound():

@@ -40,7 +40,7 @@ class Source:
         totals = content[:, record.active].sum(1)
         self.offsets = voice_offset(totals, int(record.active.sum()))
         self.banks = [
-            reference.build_bank(
+            reference.Bank.of(
                 self.conditions(slice(None), voice=voice, blend=0),
                 mel=record.mel[voice],
                 envelope=record.envelope[voice],
@@ -81,7 +81,7 @@ def _wobble(rng: np.random.Generator, frames: int) -> Float[np.ndarray, " frames
     return np.interp(np.arange(frames), knots, rng.normal(size=len(knots))).astype(np.float32)
 
 
-def crop(rng: np.random.Generator, source: Source, config: CropConfig) -> dict[str, Any]:
+def crop(rng: np.random.Generator, source: Source, average_voice: reference.Slopes, config: CropConfig) -> dict[str, Any]:
     """One example, whose conditions differ from its mel as another voice's would."""
     record = source.record
     middle = rng.choice(np.flatnonzero(record.active))
@@ -99,9 +99,7 @@ def crop(rng: np.random.Generator, source: Source, config: CropConfig) -> dict[s
     )
     bank = source.banks[voice]
     bank = bank.select(_reference_rows(rng, rows, len(bank.keys)))
-    given = given._replace(
-        hint=reference.find_hint(given, bank), performer=reference.performer_embedding(bank)
-    )
+    given = reference.Profile(bank, average_voice).inform(given)
     curve = random_equaliser(rng, spread_db=config.equaliser_db * rng.uniform(0, 1.5))
     curve -= np.log(source.power_shares[voice] @ np.exp(2 * curve)) / 2
     return {
@@ -113,13 +111,13 @@ def crop(rng: np.random.Generator, source: Source, config: CropConfig) -> dict[s
 
 
 def voice_batches(
-    sources: Sequence[Source], weights: Sequence[float], config: CropConfig
+    sources: Sequence[Source], weights: Sequence[float], average_voice: reference.Slopes, config: CropConfig
 ) -> Callable[[np.random.Generator], dict[str, Any]]:
     shares = np.array([len(source.record.active) for source in sources]) * np.array(weights)
 
     def batch(rng: np.random.Generator) -> dict[str, Any]:
         chosen = rng.choice(len(sources), config.batch_size, p=shares / shares.sum())
-        examples = [crop(rng, sources[index], config) for index in chosen]
+        examples = [crop(rng, sources[index], average_voice, config) for index in chosen]
         return jax.tree.map(lambda *rows: np.stack(rows, dtype=np.float32), *examples)
 
     return batch

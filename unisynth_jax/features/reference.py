@@ -1,110 +1,142 @@
 """What a reference recording says of a voice: a performer embedding, and a hint for each frame.
 
-The hint is the mean envelope of the reference's frames that are most like the frame to be made,
-with those frames' own content, pitch and level, so that the model can correct for the difference.
+The hint guesses a frame's envelope in that voice. It is a ridge regression from content, pitch
+and level to the reference's envelopes, which falls back on an average voice for sounds that the
+reference lacks. With it goes what that regression missed in the most similar reference frames.
 """
 
 import dataclasses
+from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.conditions import Conditions
+from unisynth_jax.conditions import QUIETEST_DB, Conditions
 
 ENVELOPE_CENTRE = -4.0
 ENVELOPE_SPREAD = 2.0
-_NEIGHBOURS = (6, 32)
-_KEY_CHANNELS = 96
-_ECHOED_CHANNELS = 24
-_BREATHINESS_EDGES = (0, 12, 24, 36, 48)
-_TRAITS = 3 + len(_BREATHINESS_EDGES) - 1
-_VALUE_CHANNELS = mels.BANDS + _TRAITS + _ECHOED_CHANNELS
-HINT_CHANNELS = len(_NEIGHBOURS) * _VALUE_CHANNELS
-PERFORMER_CHANNELS = 2 * mels.BANDS + _TRAITS
 # Neighbouring frames overlap by three quarters.
 BANK_STRIDE = 2
+
+_KEY_CHANNELS = 96
+_KEY_WEIGHTS = (1 + np.arange(_KEY_CHANNELS, dtype=np.float32) / 5) ** -0.5
+_PPG_WEIGHT = 0.6
+_TRAIT_WEIGHTS = (0.7, 0.6, 0.9)
+_RIDGE = 6.0
+_NEIGHBOURS = 10
+_BREATHINESS_EDGES = (12, 24, 36, 48)
+_VALUE_CHANNELS = mels.BANDS + len(_BREATHINESS_EDGES)
+
+HINT_CHANNELS = 2 * _VALUE_CHANNELS + len(_TRAIT_WEIGHTS)
+PERFORMER_CHANNELS = _VALUE_CHANNELS + mels.BANDS + len(_TRAIT_WEIGHTS)
+
+Slopes = Float[np.ndarray, "key value"]
+
+
+def _keys(conditions: Conditions) -> Float[np.ndarray, "frames key"]:
+    """Content, phones, and three traits: voicing, octaves above 200 Hz and level."""
+    content = np.asarray(conditions.content)[:, :_KEY_CHANNELS]
+    content = content * _KEY_WEIGHTS[: content.shape[1]]
+    content /= np.linalg.norm(content, axis=1, keepdims=True) + 1e-6
+    f0_hz = np.asarray(conditions.f0_hz)
+    octaves = np.log2(np.where(f0_hz > 0, f0_hz, 200) / 200)
+    traits = np.stack([f0_hz > 0, octaves, np.maximum(conditions.level_db, QUIETEST_DB) / 20], 1)
+    parts = [content, _PPG_WEIGHT * np.sqrt(conditions.ppg), traits * _TRAIT_WEIGHTS]
+    return np.hstack(parts, dtype=np.float32)
+
+
+def _traits(keys: Float[np.ndarray, "frames key"]) -> Float[np.ndarray, "frames traits"]:
+    return keys[:, -len(_TRAIT_WEIGHTS) :]
 
 
 @dataclasses.dataclass(frozen=True)
 class Bank:
-    """A reference's frames. Envelopes in `values` are relative to their frame's level."""
+    """A reference's frames. `values` are envelopes, less their level, and breathiness."""
 
     keys: Float[np.ndarray, "frames key"]
     values: Float[np.ndarray, "frames value"]
     active: Bool[np.ndarray, " frames"]
 
-    def select(self, rows: np.ndarray) -> "Bank":
-        return Bank(self.keys[rows], self.values[rows], self.active[rows])
+    @classmethod
+    def of(
+        cls,
+        conditions: Conditions,
+        *,
+        mel: Float[np.ndarray, "frames bands"],
+        envelope: Float[np.ndarray, "frames bands"],
+        filled_bands: int,
+        active: Bool[np.ndarray, " frames"],
+    ) -> Self:
+        conditions = conditions.map_frames(lambda rows: rows[::BANK_STRIDE])
+        mel, envelope = (each[::BANK_STRIDE].astype(np.float32) for each in (mel, envelope))
+        # The deeper the valleys between harmonics, the less breathy the voice.
+        valleys = np.split(np.minimum(envelope - mel, 4), _BREATHINESS_EDGES, axis=1)[:-1]
+        depths = np.stack([2 * valley.mean(1) for valley in valleys], 1)
+        # An empty top band is the recording's doing, not the voice's.
+        envelope[:, filled_bands:] = envelope[:, filled_bands - 1 : filled_bands]
+        level = np.maximum(conditions.level_db, QUIETEST_DB)[:, None] / mels.DB_PER_NEPER
+        shape = (envelope - level - ENVELOPE_CENTRE) / ENVELOPE_SPREAD
+        values = np.hstack([shape, depths], dtype=np.float32)
+        return cls(_keys(conditions), values, active[::BANK_STRIDE])
+
+    def select(self, rows: np.ndarray) -> Self:
+        return type(self)(self.keys[rows], self.values[rows], self.active[rows])
 
 
-def _plain_traits(conditions: Conditions) -> Float[np.ndarray, "frames 3"]:
-    """Voicing, octaves above 200 Hz, and level in units of 20 dB."""
-    f0_hz = np.asarray(conditions.f0_hz)
-    octaves = np.log2(np.where(f0_hz > 0, f0_hz, 200) / 200)
-    return np.stack([f0_hz > 0, octaves, np.maximum(conditions.level_db, -60) / 20], 1)
+def _ridge(gram: Float[np.ndarray, "key key"], cross: Slopes, *, toward: Slopes | float) -> Slopes:
+    return np.linalg.solve(gram + _RIDGE * np.eye(len(gram), dtype=gram.dtype), cross + _RIDGE * toward)
 
 
-KEY = dict(ppg=0.7, traits=(0.35, 0.5, 0.5), decay=32.0)
+def fit_average_voice(banks: Iterable[Bank]) -> Slopes:
+    """How envelopes vary with the keys within a voice, pooled over many voices."""
+    gram = cross = np.zeros(())
+    for bank in banks:
+        keys = bank.keys - bank.keys.mean(0)
+        gram, cross = gram + keys.T @ keys, cross + keys.T @ bank.values
+    return _ridge(gram, cross, toward=0).astype(np.float32)
 
 
-def _keys(conditions: Conditions) -> Float[np.ndarray, "frames key"]:
-    content = np.asarray(conditions.content)[:, :_KEY_CHANNELS]
-    content = content / np.sqrt(1 + np.arange(content.shape[1]) / KEY["decay"])
-    content /= np.linalg.norm(content, axis=1, keepdims=True) + 1e-6
-    traits = _plain_traits(conditions) * KEY["traits"]
-    return np.hstack([content, KEY["ppg"] * np.sqrt(conditions.ppg), traits], dtype=np.float32)
+class Profile:
+    """A voice, fitted to its bank."""
 
+    def __init__(self, bank: Bank, average_voice: Slopes) -> None:
+        self._key_mean, self._value_mean = bank.keys.mean(0), bank.values.mean(0)
+        self._keys, values = bank.keys - self._key_mean, bank.values - self._value_mean
+        self._slopes = _ridge(self._keys.T @ self._keys, self._keys.T @ values, toward=average_voice)
+        self._missed = np.hstack([values - self._keys @ self._slopes, _traits(self._keys)])
+        self._half_squares = 0.5 * np.einsum("ij,ij->i", self._keys, self._keys)
 
-def build_bank(
-    conditions: Conditions,
-    *,
-    mel: Float[np.ndarray, "frames bands"],
-    envelope: Float[np.ndarray, "frames bands"],
-    filled_bands: int,
-    active: Bool[np.ndarray, " frames"],
-) -> Bank:
-    conditions = conditions.map_frames(lambda rows: rows[::BANK_STRIDE])
-    mel, envelope = (each[::BANK_STRIDE].astype(np.float32) for each in (mel, envelope))
-    # The deeper the valleys between harmonics, the less breathy the voice.
-    valleys = np.split(np.minimum(envelope - mel, 4), _BREATHINESS_EDGES[1:], axis=1)[:-1]
-    # An empty top band is the recording's doing, not the voice's.
-    envelope[:, filled_bands:] = envelope[:, filled_bands - 1 : filled_bands]
-    traits = _plain_traits(conditions)
-    shape = (envelope - traits[:, 2:] * 20 / mels.DB_PER_NEPER - ENVELOPE_CENTRE) / ENVELOPE_SPREAD
-    depths = np.stack([valley.mean(1) for valley in valleys], 1)
-    values = np.hstack([shape, traits, depths, conditions.content[:, :_ECHOED_CHANNELS]], dtype=np.float32)
-    keys = _keys(conditions)
-    # With this column, a dot product ranks frames by Euclidean distance.
-    keys = np.hstack([keys, -0.5 * (keys**2).sum(1, keepdims=True)])
-    return Bank(keys, values, active[::BANK_STRIDE])
+        voiced = bank.active & (_traits(bank.keys)[:, 0] > 0)
+        sung = bank.select(voiced) if voiced.any() else bank
+        spread = 3 * sung.values[:, : mels.BANDS].std(0) - 1.5
+        self.performer = np.concatenate([sung.values.mean(0), spread, _traits(sung.keys).mean(0)])
 
-
-def find_hint(conditions: Conditions, bank: Bank) -> Float[np.ndarray, "frames hint"]:
-    """A wide and a narrow neighbourhood. Weights fall to 0 at its edge, so the hint never jumps."""
-    closeness = _keys(conditions) @ bank.keys[:, :-1].T + bank.keys[:, -1]
-    ranked = np.sort(closeness, axis=1)
-    means = []
-    for count in sorted(_NEIGHBOURS, reverse=True):
-        edge = ranked[:, -min(count + 1, ranked.shape[1]), None] - np.float32(1e-5)
+    def hint(self, conditions: Conditions) -> Float[np.ndarray, "frames hint"]:
+        keys = _keys(conditions) - self._key_mean
+        closeness = keys @ self._keys.T - self._half_squares
+        beyond = max(len(self._keys) - _NEIGHBOURS - 1, 0)
+        # Weights fall to 0 at the edge of the neighbourhood, so the hint never jumps.
+        edge = np.partition(closeness, beyond, axis=1)[:, beyond, None] - np.float32(1e-5)
         weights = np.maximum(closeness - edge, 0)
-        means.append(weights @ bank.values / weights.sum(1, keepdims=True))
-    return np.hstack(means)
+        nearby = weights @ self._missed / weights.sum(1, keepdims=True)
+        # How unlike the frame its neighbours are in their traits says how far to trust them.
+        _traits(nearby)[:] = np.clip(_traits(nearby) - _traits(keys), -0.4, 0.4)
+        return np.hstack([self._value_mean + keys @ self._slopes, 4 * nearby])
 
-
-def performer_embedding(bank: Bank) -> Float[np.ndarray, " performer"]:
-    """The mean and spread of the envelope, and the mean traits, over active voiced frames."""
-    voiced = bank.active & (bank.values[:, mels.BANDS] > 0)
-    rows = bank.values[voiced if voiced.any() else slice(None), : mels.BANDS + _TRAITS]
-    return np.concatenate([rows.mean(0), 3 * rows[:, : mels.BANDS].std(0) - 1.5])
+    def inform(self, conditions: Conditions) -> Conditions:
+        return conditions._replace(hint=self.hint(conditions), performer=self.performer)
 
 
 def equalised(conditions: Conditions, curve: Float[np.ndarray, " bands"]) -> Conditions:
     """The conditions had `curve` been added to the reference's mel."""
-    assert conditions.hint is not None and conditions.performer is not None
-    shift = curve / ENVELOPE_SPREAD
-    in_hint = np.tile(np.pad(shift, (0, _VALUE_CHANNELS - mels.BANDS)), len(_NEIGHBOURS))
-    in_performer = np.pad(shift, (0, PERFORMER_CHANNELS - mels.BANDS))
+
+    def shifted(channels: np.ndarray) -> np.ndarray:
+        result = np.array(channels)
+        result[..., : mels.BANDS] += curve / ENVELOPE_SPREAD
+        return result
+
     return conditions._replace(
-        hint=conditions.hint + in_hint, performer=conditions.performer + in_performer
+        hint=shifted(np.asarray(conditions.hint)), performer=shifted(np.asarray(conditions.performer))
     )

@@ -7,10 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from unisynth_jax.conditions import Conditions
+from unisynth_jax.conditions import QUIETEST_DB, Conditions
 
 ChannelName = Literal["ppg", "pitch_classes", "pitch_curve", "content", "level", "periodicity", "hint"]
-QUIETEST_DB = -60.0
 _Channels = Float[Array, "batch frames channels"]
 
 

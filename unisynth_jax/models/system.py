@@ -41,7 +41,7 @@ class SystemConfig:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class System:
-    """`features` holds the content `projection` and the weights of the `phone_head`."""
+    """`features` holds the content `projection`, the `phone_head` and the `average_voice`."""
 
     config: SystemConfig
     weights: dict[str, Any]

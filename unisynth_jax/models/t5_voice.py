@@ -11,11 +11,11 @@ from jaxtyping import Array, Float
 
 from unisynth_jax.audio import harmonics
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.conditions import Conditions
+from unisynth_jax.conditions import QUIETEST_DB, Conditions
 from unisynth_jax.diffusion import guidance, samplers, windows
 from unisynth_jax.diffusion.processes import PROCESSES, ProcessName
 from unisynth_jax.features import reference
-from unisynth_jax.models.channels import ENCODINGS, QUIETEST_DB, ChannelName
+from unisynth_jax.models.channels import ENCODINGS, ChannelName
 from unisynth_jax.networks.t5 import T5, T5Config
 
 PERFORMER = "performer"

@@ -8,12 +8,13 @@ import numpy as np
 from jaxtyping import Array
 
 from unisynth_jax import runtime
-from unisynth_jax.audio import harmonics
+from unisynth_jax.audio import harmonics, level
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.channels import ChannelMode, plan_channels
 from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.conditions import QUIETEST_DB
 from unisynth_jax.diffusion import windows
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import reference, spectra
@@ -85,14 +86,15 @@ class Converter:
         self._filled_bands = spectra.filled_bands(mel, voice.active)
         pitch = Pitch(voice.f0_hz, voice.periodicity)
         analysis = Analysis.of(pitch, voice.levels_db, Spool.of(voice.content), active=voice.active)
-        self._bank = reference.build_bank(
+        bank = reference.Bank.of(
             analysis.conditions(windows.Window(0, len(mel)), system.posteriors),
             mel=mel,
             envelope=spectra.envelope_of(mel, voice.f0_hz),
             filled_bands=self._filled_bands,
             active=voice.active,
         )
-        self._performer = reference.performer_embedding(self._bank)
+        sounding = voice.levels_db[:: reference.BANK_STRIDE] > level.STANDARD_DB + QUIETEST_DB
+        self._profile = reference.Profile(bank.select(sounding), system.features["average_voice"])
 
     def convert(
         self,
@@ -138,9 +140,7 @@ class Converter:
         model, rng = self._model, jax.random.key(self._settings.seed)
 
         def compute(window: windows.Window) -> Array:
-            conditions = analysis.conditions(window, self._system.posteriors)
-            hint = reference.find_hint(conditions, self._bank)
-            conditions = conditions._replace(hint=hint, performer=self._performer)
+            conditions = self._profile.inform(analysis.conditions(window, self._system.posteriors))
             return _generate(model, self._system.weights, conditions, rng, window.start)
 
         sizes = [model.window_frames(count) for count in _SEGMENTS_PER_WINDOW]

@@ -16,6 +16,7 @@ from unisynth_jax.data import crops, records
 from unisynth_jax.data.corpus import Corpus
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.content import ContentExtractor, Projection, fit_projection
+from unisynth_jax.features.reference import fit_average_voice
 from unisynth_jax.models.system import System, SystemConfig
 from unisynth_jax.pipelines.batch import check_output
 from unisynth_jax.store.model_folder import CONFIG_NAME
@@ -86,7 +87,8 @@ def train_from_folders(recipe: Recipe, *, audio_dir: Path, work_dir: Path, outpu
     head = train(config.phone_head, recipe.phone_training, phone_batches, model_dir=work_dir / "phones")
     system = System(config, {}, {"projection": projection, "phone_head": jax.device_get(head.params)})
     sources = [crops.Source(record, system.posteriors) for record in prepared]
+    average_voice = fit_average_voice(source.banks[0] for source in sources)
     model = dataclasses.replace(config.model, dtype=runtime.fast_dtype())
-    batches = crops.voice_batches(sources, weights, recipe.crop)
+    batches = crops.voice_batches(sources, weights, average_voice, recipe.crop)
     trained = train(model, recipe.training, batches, model_dir=work_dir / "model")
-    dataclasses.replace(system, weights=trained.params).save(output, card=_card(recipe))
+    System(config, trained.params, system.features | {"average_voice": average_voice}).save(output, card=_card(recipe))
