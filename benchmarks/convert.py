@@ -103,7 +103,7 @@ def main(speech_folder: Path, scratch: Path) -> None:
         row(f"`convert`, {minutes} min, 48 kHz stereo", "convert", source, "--voice", voice, *out)
     row("`voice`, 1 hour", "voice", clip(3600), "-o", saved, "--overwrite")
     row("`resynth`, 5 min", "resynth", clip(300), *out)
-    print(f"\n5 minutes take {ours / yardstick:.2f} of the yardstick's time, {300 / ours:.0f}x real time.")
+    print(f"\n5 minutes: {ours / yardstick:.2f} of the yardstick, {300 / ours:.0f}x real time.")
 
 
 if __name__ == "__main__":

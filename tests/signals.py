@@ -21,7 +21,9 @@ def load(path, rate=RATE):
 def vowel(f0_hz, seconds=1.0, rate=RATE, rms=0.06):
     """A sung "ah". `f0_hz` is one pitch, or points spread evenly over the time."""
     points = np.atleast_1d(f0_hz)
-    curve = np.interp(np.linspace(0, len(points) - 1, round(seconds * rate)), range(len(points)), points)
+    curve = np.interp(
+        np.linspace(0, len(points) - 1, round(seconds * rate)), range(len(points)), points
+    )
     phase = 2 * np.pi * np.cumsum(curve) / rate
     audio = np.zeros(len(curve))
     for k in range(1, int(min(rate / 2, 9000) / curve.max())):

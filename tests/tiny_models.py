@@ -13,7 +13,9 @@ _NETWORK = T5Config(16, 2, 8, 32, encoder_layers=1, decoder_layers=1, style_widt
 TINY_PAPER = T5Voice(_NETWORK, segment_frames=20, overlap_frames=8, sampling=Sampling(steps=2))
 TINY_STARTER = dataclasses.replace(
     TINY_PAPER,
-    network=dataclasses.replace(_NETWORK, convolution_taps=3, distance_bias=True, cross_attention=False),
+    network=dataclasses.replace(
+        _NETWORK, convolution_taps=3, distance_bias=True, cross_attention=False
+    ),
     channels=("content", "ppg", "pitch_curve", "level", "periodicity", "hint"),
     process="flow",
     coarse_prior=True,

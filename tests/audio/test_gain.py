@@ -35,7 +35,9 @@ def test_the_limiter_keeps_the_loudness_around_peaks():
     assert rms_db(limited(audio[:, None], 22050)[:, 0]) == pytest.approx(rms_db(audio), abs=0.3)
 
 
-@given(st.integers(1, 30_000), st.floats(-10, 30), st.sampled_from([8000, 44100]), st.integers(1, 3))
+@given(
+    st.integers(1, 30_000), st.floats(-10, 30), st.sampled_from([8000, 44100]), st.integers(1, 3)
+)
 def test_no_sample_passes_the_ceiling(length, db, rate, channels):
     audio = noise(length * channels, db, rate=1, seed=length).reshape(length, channels) ** 3
     result = limited(audio, rate)

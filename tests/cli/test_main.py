@@ -38,7 +38,8 @@ def test_help_imports_nothing_heavy():
 def test_convert_prints_its_shift_and_opens_no_connection(capsys):
     assert main(["voice", str(VOICE), "-o", "her.voice"]) == 0
     assert re.fullmatch(r"her\.voice: 15\.\d s of reference\n", capsys.readouterr().out)
-    guard = "sys.addaudithook(lambda e, _: e in ('socket.connect', 'socket.getaddrinfo') and sys.exit(e))"
+    events = ("socket.connect", "socket.getaddrinfo")
+    guard = f"sys.addaudithook(lambda event, _: event in {events} and sys.exit(event))"
     result = run([*CONVERT, "--voice", "her.voice", "--transpose", "-2"], before=guard)
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout == "out.wav: transposed by -2.00 semitones\n"
@@ -55,12 +56,17 @@ def test_an_unreachable_hub_gets_one_line(folder):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Refusing) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_CACHE": str(folder / "hub")}
+        hub = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HUB_CACHE": str(folder / "hub"),
+        }
         refused = run(CONVERT, **hub)
         server.shutdown()
     for result in (refused, run(CONVERT, **hub)):
         assert result.returncode == 1
-        assert re.fullmatch(r"unisynth: facebook/wav2vec2-base-960h: cannot download .*\n", result.stderr)
+        assert re.fullmatch(
+            r"unisynth: facebook/wav2vec2-base-960h: cannot download .*\n", result.stderr
+        )
     assert not (folder / "out.wav").exists()
 
 

@@ -47,7 +47,9 @@ def test_a_perfect_prediction_has_no_error_and_gives_the_data(name, target):
 
 
 def test_conditions_drop_alone_and_together():
-    kept = guidance.draw_kept(jax.random.key(0), {"a": 0.1, "b": 0.3}, joint_rate=0.2, batch=100_000)
+    kept = guidance.draw_kept(
+        jax.random.key(0), {"a": 0.1, "b": 0.3}, joint_rate=0.2, batch=100_000
+    )
     assert kept["a"].mean() == pytest.approx(0.9 * 0.8, abs=0.005)
     assert kept["b"].mean() == pytest.approx(0.7 * 0.8, abs=0.005)
     assert (~kept["a"] & ~kept["b"]).mean() == pytest.approx(0.2 + 0.8 * 0.03, abs=0.005)

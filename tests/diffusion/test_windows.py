@@ -15,13 +15,20 @@ def test_the_last_window_is_the_smallest_that_fits():
 def test_streaming_the_identity_returns_every_row_once(frames, half_overlap, fade, lead):
     rows = np.arange(frames * 2.0).reshape(frames, 2)
     blocks = windows.stream(
-        lambda w: w.cut(rows), frames, sizes=[16, 40], overlap=2 * half_overlap, fade=fade, lead=lead
+        lambda w: w.cut(rows),
+        frames,
+        sizes=[16, 40],
+        overlap=2 * half_overlap,
+        fade=fade,
+        lead=lead,
     )
     np.testing.assert_allclose(np.concatenate(list(blocks)), rows)
 
 
 def test_windows_that_disagree_cross_fade():
-    blocks = windows.stream(lambda w: np.full(w.size, float(w.start)), 12, sizes=[8], overlap=4, fade=4)
+    blocks = windows.stream(
+        lambda w: np.full(w.size, float(w.start)), 12, sizes=[8], overlap=4, fade=4
+    )
     assert list(np.concatenate(list(blocks))) == [0, 0, 0, 0, 0.5, 1.5, 2.5, 3.5, 4, 4, 4, 4]
 
 

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from signals import cents, load, noise, vowel
 
 from unisynth_jax.audio import mel as mels
@@ -37,6 +36,8 @@ def test_accuracy_on_annotated_singing(corpora):
     (labels,) = (corpora / "singing/vocadito").rglob("*.f0.csv")
     times_s, wanted_hz = np.loadtxt(labels, delimiter=",").T
     audio = load(labels.with_name(labels.name.replace(".f0.csv", ".opus")))
-    got_hz = track(audio * 0.06 / audio.std()).take((times_s * mels.FRAME_RATE_HZ).astype(int), mode="clip")
+    got_hz = track(audio * 0.06 / audio.std()).take(
+        (times_s * mels.FRAME_RATE_HZ).astype(int), mode="clip"
+    )
     voiced = wanted_hz > 0
     assert np.mean(np.abs(cents(got_hz[voiced] + 1e-9, wanted_hz[voiced])) < 50) > 0.95

@@ -17,7 +17,9 @@ ENVELOPES = rng.uniform(-8, 0, (3, 80)).astype(np.float32)
 
 def said(sounds):
     ones = np.ones(len(sounds), np.float32)
-    return Conditions(200 * ones, ones, 0 * ones, SOUNDS[sounds], np.eye(40, dtype=np.float32)[sounds])
+    return Conditions(
+        200 * ones, ones, 0 * ones, SOUNDS[sounds], np.eye(40, dtype=np.float32)[sounds]
+    )
 
 
 def told(sounds, curve=0.0, filled_bands=80):
@@ -39,7 +41,9 @@ def test_the_hint_is_the_envelope_of_the_same_sound():
 
 
 def test_an_empty_top_band_does_not_reach_the_hint():
-    np.testing.assert_allclose(hinted(told([1], filled_bands=70))[0, 70:], ENVELOPES[1, 69], atol=1e-4)
+    np.testing.assert_allclose(
+        hinted(told([1], filled_bands=70))[0, 70:], ENVELOPES[1, 69], atol=1e-4
+    )
 
 
 def test_equalising_conditions_equals_equalising_the_reference():
@@ -58,7 +62,9 @@ def test_filled_bands_end_just_under_the_recordings_nyquist(rate):
 
 def test_a_streamed_mel_equals_a_whole_one():
     audio = noise(15, -20)[: 1200 * 256]
-    np.testing.assert_allclose(spectra.mel_of(Spool.of(audio))[2:-2], mels.log_mel(audio)[2:-2], atol=1e-4)
+    np.testing.assert_allclose(
+        spectra.mel_of(Spool.of(audio))[2:-2], mels.log_mel(audio)[2:-2], atol=1e-4
+    )
 
 
 def test_the_projection_keeps_the_words_and_drops_the_louder_voice():
@@ -71,5 +77,10 @@ def test_the_projection_keeps_the_words_and_drops_the_louder_voice():
 
 
 def test_aligner_labels():
-    assert [PHONES[phone_class(label)] for label in ("AH0", "zh", "", "sp")] == ["AH", "ZH", "sil", "sil"]
+    assert [PHONES[phone_class(label)] for label in ("AH0", "zh", "", "sp")] == [
+        "AH",
+        "ZH",
+        "sil",
+        "sil",
+    ]
     assert phone_class("spn") == UNLABELLED

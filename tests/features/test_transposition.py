@@ -28,7 +28,13 @@ def test_the_mean_is_taken_in_semitones_over_active_voiced_frames():
 
 @pytest.mark.parametrize(
     ("sung", "transpose", "wanted"),
-    [(False, "auto", 16.5), (True, "auto", 12), (True, "range", 16.5), (False, "octave", 12), (True, -3.0, -3)],
+    [
+        (False, "auto", 16.5),
+        (True, "auto", 12),
+        (True, "range", 16.5),
+        (False, "octave", 12),
+        (True, -3.0, -3),
+    ],
 )
 def test_each_mode(sung, transpose, wanted):
     assert shift(Register(50.5, 100, sung), transpose) == wanted
@@ -39,14 +45,24 @@ def test_a_talker_is_taken_to_sing_higher_than_they_speak():
     assert shift(Register(56, 100, True), target=Register(48, 100, True)) == -12
 
 
-@given(st.lists(st.builds(Register, st.floats(30, 90), st.integers(0, 9000), st.booleans()), min_size=1))
+@given(
+    st.lists(
+        st.builds(Register, st.floats(30, 90), st.integers(0, 9000), st.booleans()), min_size=1
+    )
+)
 def test_sung_sources_share_whole_octaves(sources):
-    shifts = {choose_shift(s, target=SINGER, transpose="auto", together=sources) for s in sources if s.sung}
+    shifts = {
+        choose_shift(s, target=SINGER, transpose="auto", together=sources)
+        for s in sources
+        if s.sung
+    }
     assert len(shifts) <= 1
     assert all(each % 12 == 0 for each in shifts)
 
 
-@pytest.mark.parametrize(("text", "wanted"), [("Range", "range"), ("+3", 3), ("-0.5", -0.5), (7, 7)])
+@pytest.mark.parametrize(
+    ("text", "wanted"), [("Range", "range"), ("+3", 3), ("-0.5", -0.5), (7, 7)]
+)
 def test_parsing(text, wanted):
     assert parse_transpose(text) == wanted
 
@@ -69,7 +85,9 @@ def test_wide_vibrato_and_short_clips_might_be_singing():
     assert is_sung(load(SOURCE)[20000:26000])
 
 
-@pytest.mark.parametrize(("folder", "sung"), [("singing/turkish-makam", True), ("speech/librispeech-many", False)])
+@pytest.mark.parametrize(
+    ("folder", "sung"), [("singing/turkish-makam", True), ("speech/librispeech-many", False)]
+)
 def test_real_recordings(corpora, folder, sung):
     paths = sorted((corpora / folder).rglob("*.opus"))
     assert [is_sung(load(path)) for path in paths[:: len(paths) // 8][:8]] == [sung] * 8

@@ -87,7 +87,7 @@ def test_bands_that_a_recording_lacks_teach_nothing(model):
 @pytest.mark.parametrize("model", [TINY_PAPER, TINY_STARTER])
 def test_a_guidance_weight_of_zero_removes_the_performer(model):
     def effect(weight):
-        guided = dataclasses.replace(model, sampling=Sampling("ddpm", 3, 1, 1.25 ** weight, weight))
+        guided = dataclasses.replace(model, sampling=Sampling("ddpm", 3, 1, 1.25**weight, weight))
         performer = BATCH["conditions"].performer[1]
         return np.abs(generate(guided) - generate(guided, performer=performer)).max()
 

@@ -19,10 +19,14 @@ def audio():
 def our_states(audio, dtype, *, padding=0):
     path = hub_file(CONFIG.repository, "model.safetensors", revision=CONFIG.revision)
     tensors = safetensors.numpy.load_file(path)
-    params = wav2vec2.import_params(lambda name: tensors[f"wav2vec2.{name}"], layers=12, dtype=dtype)
+    params = wav2vec2.import_params(
+        lambda name: tensors[f"wav2vec2.{name}"], layers=12, dtype=dtype
+    )
     valid = np.arange(FRAMES + padding) < FRAMES
     padded = np.pad(audio, (0, padding * 320))
-    return np.array(list(wav2vec2.hidden_states(params, padded, valid=valid, counted=valid)))[:, :FRAMES]
+    return np.array(list(wav2vec2.hidden_states(params, padded, valid=valid, counted=valid)))[
+        :, :FRAMES
+    ]
 
 
 @pytest.fixture(scope="module")

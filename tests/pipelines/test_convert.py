@@ -6,7 +6,17 @@ import pytest
 import scipy.signal
 import soundfile
 from signals import (
-    RATE, SOURCE, VOICE, autocorrelation, band_db, cents, load, melody, noise, rms_db, vowel,
+    RATE,
+    SOURCE,
+    VOICE,
+    autocorrelation,
+    band_db,
+    cents,
+    load,
+    melody,
+    noise,
+    rms_db,
+    vowel,
 )
 
 import unisynth_jax
@@ -21,7 +31,9 @@ def voice():
 
 @pytest.fixture(scope="module")
 def convert(voice):
-    return lambda audio, rate=RATE, **options: unisynth_jax.convert_array(audio, rate, voice, **options)
+    return lambda audio, rate=RATE, **options: unisynth_jax.convert_array(
+        audio, rate, voice, **options
+    )
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +51,9 @@ def silence(seconds, rate=RATE):
 
 
 def mel_db(audio):
-    return librosa.power_to_db(librosa.feature.melspectrogram(y=audio, sr=RATE, n_mels=24, fmax=7000), top_db=50)
+    return librosa.power_to_db(
+        librosa.feature.melspectrogram(y=audio, sr=RATE, n_mels=24, fmax=7000), top_db=50
+    )
 
 
 def pitch_hz(audio):
@@ -62,7 +76,10 @@ def test_speech_takes_the_voices_pitch_and_timbre(speech, converted):
 def test_timing_and_loudness_stay(speech, converted):
     assert converted.samples.shape == speech.shape
     assert rms_db(converted.samples) == pytest.approx(rms_db(speech), abs=0.3)
-    before, after = (librosa.feature.rms(y=a, frame_length=512, hop_length=32)[0] for a in (speech, converted.samples))
+    before, after = (
+        librosa.feature.rms(y=a, frame_length=512, hop_length=32)[0]
+        for a in (speech, converted.samples)
+    )
     lag = scipy.signal.correlate(after, before).argmax() - len(before) + 1
     assert abs(lag) * 32 / RATE < 0.006
     assert np.corrcoef(before, after)[0, 1] > 0.85
@@ -75,11 +92,17 @@ def test_the_seed_decides_the_result(convert, speech, converted):
 
 @pytest.mark.parametrize("options", [{"steps": 1}, {"guidance": 2.5}])
 def test_sampler_options_take_effect(convert, speech, converted, options):
-    assert 0.02 < np.abs(mel_db(convert(speech, **options).samples) - mel_db(converted.samples)).mean() < 6
+    assert (
+        0.02
+        < np.abs(mel_db(convert(speech, **options).samples) - mel_db(converted.samples)).mean()
+        < 6
+    )
 
 
 @pytest.mark.parametrize("tone_db", [-np.inf, -65])
-def test_a_phrase_converts_the_same_inside_five_minutes_of_pause(convert, speech, converted, tone_db):
+def test_a_phrase_converts_the_same_inside_five_minutes_of_pause(
+    convert, speech, converted, tone_db
+):
     audio, start = noise(300, tone_db), 150 * RATE + 77
     audio[start : start + len(speech)] += speech
     result = convert(audio)
@@ -132,7 +155,11 @@ def test_full_band_input_is_neither_dull_nor_hissing(convert, corpora):
     made = convert(audio, 48000).samples
     high_pass = scipy.signal.butter(8, 8000, "highpass", fs=48000, output="sos")
     before, after = (
-        rms_db(librosa.util.frame(scipy.signal.sosfilt(high_pass, a), frame_length=2048, hop_length=2048))
+        rms_db(
+            librosa.util.frame(
+                scipy.signal.sosfilt(high_pass, a), frame_length=2048, hop_length=2048
+            )
+        )
         for a in (audio, made)
     )
     for band in ((8000, 11000), (11000, 16000)):
@@ -148,7 +175,11 @@ def test_an_empty_top_band_stays_empty(convert):
 
 @pytest.mark.parametrize(
     ("name", "rate", "subtype", "gains"),
-    [("ünï 声.wav", 8000, "PCM_16", [1]), ("b.aiff", 192000, "PCM_24", [1, -0.5]), ("c.WAV", 44100, "FLOAT", [0.3, 0, 1])],
+    [
+        ("ünï 声.wav", 8000, "PCM_16", [1]),
+        ("b.aiff", 192000, "PCM_24", [1, -0.5]),
+        ("c.WAV", 44100, "FLOAT", [0.3, 0, 1]),
+    ],
 )
 def test_the_result_can_replace_the_source(voice, tmp_path, name, rate, subtype, gains):
     source, output = tmp_path / name, tmp_path / "out" / name
@@ -157,15 +188,22 @@ def test_the_result_can_replace_the_source(voice, tmp_path, name, rate, subtype,
     before, after = soundfile.info(source), soundfile.info(output)
     for field in ("samplerate", "frames", "subtype", "channels", "format"):
         assert getattr(after, field) == getattr(before, field)
-    np.testing.assert_allclose(rms_db(soundfile.read(output)[0]), rms_db(soundfile.read(source)[0]), atol=0.5)
-    assert read_comment(output) == f"Synthetic audio made by UniSynth; transpose={written.semitones[0]:+.2f}"
+    np.testing.assert_allclose(
+        rms_db(soundfile.read(output)[0]), rms_db(soundfile.read(source)[0]), atol=0.5
+    )
+    assert (
+        read_comment(output)
+        == f"Synthetic audio made by UniSynth; transpose={written.semitones[0]:+.2f}"
+    )
 
 
 @pytest.mark.parametrize("suffix", [".mp3", ".ogg", ".m4a", ".webm"])
 def test_compressed_files_go_out_and_in(voice, tmp_path, suffix):
     unisynth_jax.convert(SOURCE, voice, tmp_path / f"there{suffix}")
     unisynth_jax.resynth(tmp_path / f"there{suffix}", tmp_path / "back.flac")
-    assert read_recording(tmp_path / "back.flac").seconds == pytest.approx(soundfile.info(SOURCE).duration, abs=1e-3)
+    assert read_recording(tmp_path / "back.flac").seconds == pytest.approx(
+        soundfile.info(SOURCE).duration, abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("samples", [1, 100, 2205])
@@ -196,7 +234,9 @@ def test_the_sung_files_of_a_call_share_one_octave(voice, tmp_path):
     sources.mkdir()
     soundfile.write(sources / "low.wav", melody([98, 110, 123, 131]), RATE)
     soundfile.write(sources / "high.wav", melody([196, 220, 247, 262]), RATE)
-    alone = [unisynth_jax.convert(path, voice, f"{tmp_path}/alone/")[0] for path in sources.iterdir()]
+    alone = [
+        unisynth_jax.convert(path, voice, f"{tmp_path}/alone/")[0] for path in sources.iterdir()
+    ]
     assert {each.semitones for each in alone} == {(0,), (12,)}
 
     high, low, spoken = unisynth_jax.convert([sources, SOURCE], voice, tmp_path / "together")
@@ -209,11 +249,18 @@ def test_a_batch_finishes_its_good_files(voice, tmp_path):
     (tmp_path / "bad.wav").write_text("not audio")
     shares = []
     with pytest.raises(unisynth_jax.BatchError, match=r"bad\.wav") as raised:
-        unisynth_jax.convert([tmp_path / "bad.wav", SOURCE], voice, tmp_path / "out", progress=lambda done, _: shares.append(done))
+        unisynth_jax.convert(
+            [tmp_path / "bad.wav", SOURCE],
+            voice,
+            tmp_path / "out",
+            progress=lambda done, _: shares.append(done),
+        )
     assert [each.output for each in raised.value.written] == list((tmp_path / "out").iterdir())
     assert shares == pytest.approx(sorted(shares))
     assert shares[-1] == 1
 
 
 def test_resynth_keeps_the_spectrum(speech):
-    assert np.abs(mel_db(unisynth_jax.resynth_array(speech, RATE).samples) - mel_db(speech)).mean() < 1
+    assert (
+        np.abs(mel_db(unisynth_jax.resynth_array(speech, RATE).samples) - mel_db(speech)).mean() < 1
+    )

@@ -59,11 +59,13 @@ from unisynth_jax.training import step
 config, losses = step.TrainConfig(learning_rate=1e-2, warmup_steps=1), []
 for count in (1, 4):
     mesh, rng = step.data_mesh(jax.devices()[:count]), np.random.default_rng(0)
-    state, run = step.initial_state(model, config, random_batch(rng), mesh), step.make_step(model, config, mesh)
+    state = step.initial_state(model, config, random_batch(rng), mesh)
+    run = step.make_step(model, config, mesh)
     for _ in range(4):
         state, metrics = run(state, random_batch(rng))
         losses.append(float(metrics["loss"]))
-print(json.dumps([losses, run.lower(state, random_batch(rng)).compile().as_text().count("all-reduce")]))
+program = run.lower(state, random_batch(rng)).compile().as_text()
+print(json.dumps([losses, program.count("all-reduce")]))
 """
 
 

@@ -24,7 +24,10 @@ def test_speech_comes_back_with_its_mel():
 @pytest.mark.parametrize("f0_hz", [70, 233, 1400])
 def test_a_long_note_keeps_its_pitch_and_has_no_seams(f0_hz):
     made = vocoded(vowel(f0_hz, 13))[RATE // 2 : -RATE // 2]
-    assert np.abs(cents(librosa.yin(made, fmin=50, fmax=2000, sr=RATE, center=False), f0_hz)).max() < 20
+    assert (
+        np.abs(cents(librosa.yin(made, fmin=50, fmax=2000, sr=RATE, center=False), f0_hz)).max()
+        < 20
+    )
     windowed = librosa.util.frame(made, frame_length=1024, hop_length=128).T * np.hanning(1024)
     assert np.ptp(20 * np.log10(windowed.std(1))) < 1
 

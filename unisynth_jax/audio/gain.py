@@ -67,6 +67,8 @@ def limit_peaks(
     make_up = np.ones(len(peaks))
     for _ in range(6):
         gains = ndimage.convolve1d(np.minimum(make_up, allowed), np.hanning(7)[1:-1] / 3)
-        wanted, reached = (ndimage.convolve1d(p, np.hanning(span)) for p in (power, power * gains**2))
+        wanted, reached = (
+            ndimage.convolve1d(p, np.hanning(span)) for p in (power, power * gains**2)
+        )
         make_up = np.minimum(make_up * np.sqrt(wanted / reached), 2)
     return apply(audio, gains, hop=hop)

@@ -51,7 +51,7 @@ def envelope(
 def with_harmonics(
     smooth: Float[Array, "*frames bands"],
     f0_hz: Float[Array, "*frames"],
-    harmonic_share: Float[Array, "*#frames #bands"],
+    harmonic_share: Float[Array | np.ndarray, "*#frames #bands"],
 ) -> Float[Array, "*frames bands"]:
     """The mel of an envelope that is excited by pulses in that share, and else by noise."""
     return smooth + jnp.log(harmonic_share * ripple(f0_hz) + (1 - harmonic_share) + 1e-4)

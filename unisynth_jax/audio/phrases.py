@@ -64,10 +64,14 @@ class Phrases:
         gain_db = np.full(len(kept), level.STANDARD_DB - activity.level_db, np.float32)
         gain_db += _lift_db(recorded_db + gain_db)
         joined = Spool.from_blocks(
-            recorded.read(places[run][0] * mels.HOP_SAMPLES, (places[run][-1] + 1) * mels.HOP_SAMPLES)
+            recorded.read(
+                places[run][0] * mels.HOP_SAMPLES, (places[run][-1] + 1) * mels.HOP_SAMPLES
+            )
             for run in _runs(places)
         )
-        audio = Spool.from_blocks(gain.apply(joined, level.amplitude(gain_db), hop=mels.HOP_SAMPLES))
+        audio = Spool.from_blocks(
+            gain.apply(joined, level.amplitude(gain_db), hop=mels.HOP_SAMPLES)
+        )
         levels_db = np.where(recorded_db > level.SILENCE_DB, recorded_db + gain_db, recorded_db)
         # After the lift, a quiet passage counts as much as a loud one.
         loud = levels_db > level.STANDARD_DB - level.ACTIVE_RANGE_DB

@@ -57,7 +57,9 @@ def build_parser() -> Parser:
     )
 
     voice = add("voice", "analyse a reference once, and save it")
-    voice.add_argument("references", nargs="+", metavar="REF", help="audio files, folders or voices")
+    voice.add_argument(
+        "references", nargs="+", metavar="REF", help="audio files, folders or voices"
+    )
     _add_output(voice, metavar="NAME.voice", meaning="the saved voice")
 
     _add_audio_options(add("resynth", "go to the mel and back, to hear the vocoder's ceiling"))

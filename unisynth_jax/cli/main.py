@@ -18,7 +18,9 @@ def _make_audio(function: Callable[..., Any], options: dict[str, Any]) -> None:
 
     console = Console(stderr=True)
     shown = console.is_terminal
-    with Progress(console=console, transient=True, disable=not shown, redirect_stdout=sys.stdout.isatty()) as bar:
+    with Progress(
+        console=console, transient=True, disable=not shown, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
         task = bar.add_task("Working", total=None)
 
         def report(done: float, written: "unisynth_jax.Written | None") -> None:

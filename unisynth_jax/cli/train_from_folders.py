@@ -12,7 +12,9 @@ from unisynth_jax.cli.main import run_as_command
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser(prog=f"python -m {__spec__.name}", description="Needs the `train` extra.")
     parser.add_argument("--gin_file", required=True, help="a file that defines RECIPE")
-    parser.add_argument("--gin", action="append", default=[], metavar="NAME=VALUE", help="an override")
+    parser.add_argument(
+        "--gin", action="append", default=[], metavar="NAME=VALUE", help="an override"
+    )
     parser.add_argument("--audio-dir", type=Path, required=True, help="the folder of the corpora")
     parser.add_argument("--work-dir", type=Path, required=True, help="for features and checkpoints")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the saved model's folder")
@@ -27,7 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from unisynth_jax.training.gin_files import build_from_gin
 
         recipe = build_from_gin(options.gin_file, "RECIPE", overrides=options.gin)
-        train_from_folders(recipe, audio_dir=options.audio_dir, work_dir=options.work_dir, output=options.output)
+        train_from_folders(
+            recipe, audio_dir=options.audio_dir, work_dir=options.work_dir, output=options.output
+        )
 
     return run_as_command(work)
 

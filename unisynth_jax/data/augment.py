@@ -47,7 +47,9 @@ def _voice(
 ) -> Float[np.ndarray, " samples"]:
     f0_hz = f0_hz.astype(np.float32)
     mel = windows.map_rows(_excited, envelope, f0_hz)
-    blocks = EmbeddedVocoder(rounds=1).synthesise(Spool.of(mel), f0_hz, seed=int(rng.integers(2**31)))
+    blocks = EmbeddedVocoder(rounds=1).synthesise(
+        Spool.of(mel), f0_hz, seed=int(rng.integers(2**31))
+    )
     return at_standard_level(np.concatenate(list(blocks)))
 
 
@@ -58,7 +60,9 @@ def another_voice(
 ) -> Float[np.ndarray, " samples"]:
     """The same performance with other formants, pitch and colour, and sometimes noise."""
     median_hz = np.median(f0_hz[f0_hz > 0])
-    octaves = np.log2(rng.uniform(0.8, 1.25) * np.exp(rng.uniform(np.log(95), np.log(290))) / median_hz)
+    octaves = np.log2(
+        rng.uniform(0.8, 1.25) * np.exp(rng.uniform(np.log(95), np.log(290))) / median_hz
+    )
     octaves = np.clip(octaves, -1, 1)
     formant_scale = 2 ** (0.16 * octaves + rng.uniform(-0.12, 0.12))
     places = np.interp(mels.BAND_HZ / formant_scale, mels.BAND_HZ, np.arange(mels.BANDS))
@@ -79,7 +83,11 @@ def _melody_semitones(
     line = ndimage.gaussian_filter1d(tune[notes].astype(float), rng.uniform(1.5, 4))
     wander = ndimage.gaussian_filter1d(rng.normal(size=(2, len(notes))), 12) * 6
     angle = 2 * np.pi * rng.uniform(4.8, 6.5) * np.arange(len(notes)) / mels.FRAME_RATE_HZ
-    return line + 0.12 * wander[0] + rng.uniform(0, 0.6) * np.clip(0.6 + wander[1], 0, 1.3) * np.sin(angle)
+    return (
+        line
+        + 0.12 * wander[0]
+        + rng.uniform(0, 0.6) * np.clip(0.6 + wander[1], 0, 1.3) * np.sin(angle)
+    )
 
 
 def as_song(

@@ -19,7 +19,9 @@ from unisynth_jax.features.content import voice_offset
 # Nearer reference frames would hand the model the very sound that it must make.
 _GUARD_FRAMES = mels.frames_in(0.8)
 # Most of a voice's identity and of its words lies under 4 kHz.
-_BAND_WEIGHTS = np.interp(mels.BAND_HZ, [0, 1500, 4000, 8000], [1.5, 1.3, 0.8, 0.5]).astype(np.float32)
+_BAND_WEIGHTS = np.interp(mels.BAND_HZ, [0, 1500, 4000, 8000], [1.5, 1.3, 0.8, 0.5]).astype(
+    np.float32
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +71,9 @@ class Source:
 
 def _reference_rows(rng: np.random.Generator, crop: slice, bank_frames: int) -> np.ndarray:
     frames = np.arange(bank_frames) * reference.BANK_STRIDE
-    (rows,) = np.nonzero((frames < crop.start - _GUARD_FRAMES) | (frames > crop.stop + _GUARD_FRAMES))
+    (rows,) = np.nonzero(
+        (frames < crop.start - _GUARD_FRAMES) | (frames > crop.stop + _GUARD_FRAMES)
+    )
     if rng.random() < 0.2:
         wanted = mels.frames_in(rng.uniform(2, 10)) // reference.BANK_STRIDE
         rows = np.roll(rows, rng.integers(len(rows)))[:wanted]
@@ -81,11 +85,15 @@ def _wobble(rng: np.random.Generator, frames: int) -> Float[np.ndarray, " frames
     return np.interp(np.arange(frames), knots, rng.normal(size=len(knots))).astype(np.float32)
 
 
-def crop(rng: np.random.Generator, source: Source, average_voice: reference.Slopes, config: CropConfig) -> dict[str, Any]:
+def crop(
+    rng: np.random.Generator, source: Source, average_voice: reference.Slopes, config: CropConfig
+) -> dict[str, Any]:
     """One example, whose conditions differ from its mel as another voice's would."""
     record = source.record
     middle = rng.choice(np.flatnonzero(record.active))
-    start = int(np.clip(middle - rng.integers(config.frames), 0, len(record.active) - config.frames))
+    start = int(
+        np.clip(middle - rng.integers(config.frames), 0, len(record.active) - config.frames)
+    )
     rows, voice = slice(start, start + config.frames), int(rng.integers(len(record.scales)))
     given = source.conditions(rows, voice=voice, blend=float(np.clip(rng.uniform(-0.6, 1.8), 0, 1)))
     frame_weights = np.interp(given.level_db, [-40, -5], [0.3, 1]).astype(np.float32)
@@ -93,8 +101,11 @@ def crop(rng: np.random.Generator, source: Source, average_voice: reference.Slop
     noise = rng.standard_normal((config.frames // 4 + 1, channels), np.float32).repeat(4, 0)
     offset = 0.15 * rng.standard_normal(channels, np.float32)
     given = given._replace(
-        content=given.content + offset + config.content_noise * rng.uniform(0, 2) * noise[: config.frames],
-        level_db=given.level_db * rng.uniform(0.88, 1.12) + rng.uniform(0, 2.5) * _wobble(rng, config.frames),
+        content=given.content
+        + offset
+        + config.content_noise * rng.uniform(0, 2) * noise[: config.frames],
+        level_db=given.level_db * rng.uniform(0.88, 1.12)
+        + rng.uniform(0, 2.5) * _wobble(rng, config.frames),
         periodicity=given.periodicity + 0.07 * (rng.normal() + _wobble(rng, config.frames)),
     )
     bank = source.banks[voice]
@@ -111,7 +122,10 @@ def crop(rng: np.random.Generator, source: Source, average_voice: reference.Slop
 
 
 def voice_batches(
-    sources: Sequence[Source], weights: Sequence[float], average_voice: reference.Slopes, config: CropConfig
+    sources: Sequence[Source],
+    weights: Sequence[float],
+    average_voice: reference.Slopes,
+    config: CropConfig,
 ) -> Callable[[np.random.Generator], dict[str, Any]]:
     shares = np.array([len(source.record.active) for source in sources]) * np.array(weights)
 

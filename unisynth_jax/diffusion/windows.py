@@ -98,7 +98,9 @@ def split(
     rows: Float[Array, "frames *row"], *, size: int, overlap: int
 ) -> Float[Array, "segments size *row"]:
     """Cuts a traced array into the segments that `merge` joins again."""
-    return jnp.stack([rows[w.start : w.stop] for w in plan(len(rows), sizes=[size], overlap=overlap)])
+    return jnp.stack(
+        [rows[w.start : w.stop] for w in plan(len(rows), sizes=[size], overlap=overlap)]
+    )
 
 
 def merge(

@@ -67,7 +67,9 @@ class ContentExtractor:
         except (OSError, safetensors.SafetensorError) as error:
             raise UnisynthError(f"{path}: not wav2vec2's weights ({error})") from error
 
-    def _native_frames(self, audio: Spool, active: Bool[np.ndarray, " frames"]) -> Iterator[np.ndarray]:
+    def _native_frames(
+        self, audio: Spool, active: Bool[np.ndarray, " frames"]
+    ) -> Iterator[np.ndarray]:
         speech = Spool.from_blocks(
             resample_blocks(audio.blocks(_BLOCK), mels.RATE_HZ, wav2vec2.RATE_HZ)
         )
@@ -114,7 +116,9 @@ def interpolate_rows(
 ) -> Float[np.ndarray, "places channels"]:
     below = np.floor(places).astype(int)
     along = (places - below).astype(np.float32)[:, None]
-    return (1 - along) * rows.take(below, 0, mode="clip") + along * rows.take(below + 1, 0, mode="clip")
+    return (1 - along) * rows.take(below, 0, mode="clip") + along * rows.take(
+        below + 1, 0, mode="clip"
+    )
 
 
 def voice_offset(

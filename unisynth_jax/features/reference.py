@@ -86,7 +86,9 @@ class Bank:
 
 
 def _ridge(gram: Float[np.ndarray, "key key"], cross: Slopes, *, toward: Slopes | float) -> Slopes:
-    return np.linalg.solve(gram + _RIDGE * np.eye(len(gram), dtype=gram.dtype), cross + _RIDGE * toward)
+    return np.linalg.solve(
+        gram + _RIDGE * np.eye(len(gram), dtype=gram.dtype), cross + _RIDGE * toward
+    )
 
 
 def fit_average_voice(banks: Iterable[Bank]) -> Slopes:
@@ -104,7 +106,9 @@ class Profile:
     def __init__(self, bank: Bank, average_voice: Slopes) -> None:
         self._key_mean, self._value_mean = bank.keys.mean(0), bank.values.mean(0)
         self._keys, values = bank.keys - self._key_mean, bank.values - self._value_mean
-        self._slopes = _ridge(self._keys.T @ self._keys, self._keys.T @ values, toward=average_voice)
+        self._slopes = _ridge(
+            self._keys.T @ self._keys, self._keys.T @ values, toward=average_voice
+        )
         self._missed = np.hstack([values - self._keys @ self._slopes, _traits(self._keys)])
         self._half_squares = 0.5 * np.einsum("ij,ij->i", self._keys, self._keys)
 
@@ -138,5 +142,6 @@ def equalised(conditions: Conditions, curve: Float[np.ndarray, " bands"]) -> Con
         return result
 
     return conditions._replace(
-        hint=shifted(np.asarray(conditions.hint)), performer=shifted(np.asarray(conditions.performer))
+        hint=shifted(np.asarray(conditions.hint)),
+        performer=shifted(np.asarray(conditions.performer)),
     )

@@ -34,7 +34,9 @@ def envelope_of(
     return windows.map_rows(_envelope, mel, f0_hz)
 
 
-def filled_bands(mel: Float[np.ndarray, "frames bands"], active: Bool[np.ndarray, " frames"]) -> int:
+def filled_bands(
+    mel: Float[np.ndarray, "frames bands"], active: Bool[np.ndarray, " frames"]
+) -> int:
     """How many bands lie under the cliff that a low sample rate or a codec leaves."""
     peaks_db = np.percentile(mel[active], 90, axis=0) * mels.DB_PER_NEPER
     lowest = int(np.searchsorted(mels.BAND_HZ, 3000))

@@ -44,7 +44,8 @@ def parse_transpose(value: str | float) -> Transpose:
         number = math.nan
     if not abs(number) <= MOST_SEMITONES:
         raise UnisynthError(
-            f"transpose: expected auto, range, octave or up to ±{MOST_SEMITONES} semitones, not {value!r}"
+            f"transpose: expected auto, range, octave or -{MOST_SEMITONES} to {MOST_SEMITONES} "
+            f"semitones, not {value!r}"
         )
     return number
 
@@ -66,4 +67,6 @@ def choose_shift(
         return 0.0
     mean = np.average([each.mean for each in shared], weights=[each.frames for each in shared])
     sings_for_a_talker = any(each.sung for each in shared) and not target.sung
-    return 12.0 * round((target.mean + _SINGING_OVER_SPEECH_SEMITONES * sings_for_a_talker - mean) / 12)
+    return 12.0 * round(
+        (target.mean + _SINGING_OVER_SPEECH_SEMITONES * sings_for_a_talker - mean) / 12
+    )

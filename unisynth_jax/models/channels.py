@@ -9,7 +9,9 @@ from jaxtyping import Array, Float
 
 from unisynth_jax.conditions import QUIETEST_DB, Conditions
 
-ChannelName = Literal["ppg", "pitch_classes", "pitch_curve", "content", "level", "periodicity", "hint"]
+ChannelName = Literal[
+    "ppg", "pitch_classes", "pitch_curve", "content", "level", "periodicity", "hint"
+]
 _Channels = Float[Array, "batch frames channels"]
 
 

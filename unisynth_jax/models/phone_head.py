@@ -21,7 +21,9 @@ class _Network(nn.Module):
     @nn.compact
     def __call__(self, content: Float[Array, "*frames content"]) -> Float[Array, "*frames phones"]:
         x = Linear(self.hidden, ("channels", "mlp"), "float32", biased=True, name="up")(content)
-        return Linear(len(PHONES), ("mlp", "channels"), "float32", biased=True, name="down")(nn.gelu(x))
+        return Linear(len(PHONES), ("mlp", "channels"), "float32", biased=True, name="down")(
+            nn.gelu(x)
+        )
 
 
 @dataclasses.dataclass(frozen=True)

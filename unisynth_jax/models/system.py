@@ -31,8 +31,8 @@ class MelSettings:
 @dataclasses.dataclass(frozen=True)
 class SystemConfig:
     model: T5Voice
-    content: ContentConfig = ContentConfig()
-    phone_head: PhoneHead = PhoneHead()
+    content: ContentConfig = dataclasses.field(default_factory=ContentConfig)
+    phone_head: PhoneHead = dataclasses.field(default_factory=PhoneHead)
     pitch: Literal["swift"] = "swift"
     performer: Literal["envelope"] = "envelope"
     vocoder: Literal["embedded"] = "embedded"
@@ -58,11 +58,15 @@ class System:
             setting = ".".join(map(str, first["loc"]))
             raise UnisynthError(f"{where}: {setting}: {first['msg']}") from error
         if config.mel != MelSettings():
-            raise UnisynthError(f"{where}: needs {config.mel}, but the front end has {MelSettings()}")
+            raise UnisynthError(
+                f"{where}: needs {config.mel}, but the front end has {MelSettings()}"
+            )
         return cls(config, jax.device_put(saved.weights), saved.features)
 
     def save(self, folder: Path, *, card: str) -> None:
-        saved = model_folder.ModelFolder(dataclasses.asdict(self.config), self.weights, self.features)
+        saved = model_folder.ModelFolder(
+            dataclasses.asdict(self.config), self.weights, self.features
+        )
         model_folder.write_model(folder, saved, card=card)
 
     @functools.cached_property
@@ -73,7 +77,9 @@ class System:
     def extractor_id(self) -> str:
         """Equal for two systems only if they give the same pitch and content."""
         settings = repr((self.config.content, self.config.pitch)).encode()
-        return hashlib.sha256(settings + self.features["projection"]["matrix"].tobytes()).hexdigest()
+        return hashlib.sha256(
+            settings + self.features["projection"]["matrix"].tobytes()
+        ).hexdigest()
 
     def posteriors(
         self, content: Float[np.ndarray, "frames content"]

@@ -78,12 +78,16 @@ class T5Voice:
         performer = jnp.asarray(conditions.performer) * kept[PERFORMER][:, None]
         frames, head = module.encode(jnp.concatenate(list(channels.values()), -1), performer)
         if head is None:
-            return _Encoded(frames, performer, jnp.full((*frames.shape[:2], mels.BANDS), self.centre))
+            return _Encoded(
+                frames, performer, jnp.full((*frames.shape[:2], mels.BANDS), self.centre)
+            )
         # The head only corrects the hint's envelope, and says how harmonic each band is.
         correction, harmonic_logits = jnp.split(head, 2, axis=-1)
         hinted = channels["hint"][..., : mels.BANDS] if "hint" in channels else 0
         level = jnp.maximum(conditions.level_db, QUIETEST_DB)[..., None] / mels.DB_PER_NEPER
-        envelope = reference.ENVELOPE_CENTRE + reference.ENVELOPE_SPREAD * hinted + level + correction
+        envelope = (
+            reference.ENVELOPE_CENTRE + reference.ENVELOPE_SPREAD * hinted + level + correction
+        )
         share = jax.nn.sigmoid(2 * harmonic_logits)
         prior = harmonics.with_harmonics(envelope, jnp.asarray(conditions.f0_hz), share)
         return _Encoded(frames, performer, prior)
@@ -97,7 +101,9 @@ class T5Voice:
     def _errors(self, module: T5, batch: dict[str, Any], rng: Array) -> dict[str, Array]:
         dropout_rng, time_rng, noise_rng = jax.random.split(rng, 3)
         mel, weights = batch["mel"], batch["band_weights"][:, None]
-        rates = dict.fromkeys(self._content_names, self.dropout) | {PERFORMER: self.performer_dropout}
+        rates = dict.fromkeys(self._content_names, self.dropout) | {
+            PERFORMER: self.performer_dropout
+        }
         kept = guidance.draw_kept(dropout_rng, rates, joint_rate=self.joint_dropout, batch=len(mel))
         encoded = self._encode(module, batch["conditions"], kept)
         weights = weights * batch["frame_weights"][..., None]
@@ -125,7 +131,10 @@ class T5Voice:
         self, params: Any, state: Any, batch: dict[str, Any], rng: Array
     ) -> tuple[Array, tuple[Any, dict[str, Array]]]:
         errors = self._errors(self._module.bind({"params": params}), batch, rng)
-        return self.decoder_loss_weight * errors["decoder"] + errors.get("prior", 0), (state, errors)
+        return self.decoder_loss_weight * errors["decoder"] + errors.get("prior", 0), (
+            state,
+            errors,
+        )
 
     def window_frames(self, segments: int) -> int:
         """The length that `generate` cuts into this many segments."""
@@ -139,11 +148,18 @@ class T5Voice:
         All segments and guidance passes run as one batch. At every step, the segments'
         predictions of the clean mel are cross-faded, so they agree where they overlap.
         """
-        module, sampling, process = self._module.bind({"params": params}), self.sampling, PROCESSES[self.process]
+        module, sampling, process = (
+            self._module.bind({"params": params}),
+            self.sampling,
+            PROCESSES[self.process],
+        )
         frames = len(conditions.f0_hz)
         kept, weights = guidance.guided_passes(
             [*self._content_names, PERFORMER],
-            {self._content_names: sampling.content_guidance, (PERFORMER,): sampling.performer_guidance},
+            {
+                self._content_names: sampling.content_guidance,
+                (PERFORMER,): sampling.performer_guidance,
+            },
         )
 
         def spread_out(rows: Array) -> Array:
@@ -157,8 +173,12 @@ class T5Voice:
 
         batched = conditions.map_frames(spread_out)
         count = len(batched.f0_hz)
-        batched = batched._replace(performer=jnp.tile(jnp.asarray(conditions.performer), (count, 1)))
-        encoded = self._encode(module, batched, jax.tree.map(lambda k: k.repeat(count // len(k)), kept))
+        batched = batched._replace(
+            performer=jnp.tile(jnp.asarray(conditions.performer), (count, 1))
+        )
+        encoded = self._encode(
+            module, batched, jax.tree.map(lambda k: k.repeat(count // len(k)), kept)
+        )
 
         def predict_clean(noisy: Array, time: Array) -> Array:
             # A bound module may not cross into the sampler's loop.
@@ -168,7 +188,11 @@ class T5Voice:
 
         def noise(draw: Array | int) -> Array:
             key = jax.random.fold_in(rng, draw)
-            return sampling.temperature * windows.frame_noise(key, start, frames=frames, width=mels.BANDS)
+            return sampling.temperature * windows.frame_noise(
+                key, start, frames=frames, width=mels.BANDS
+            )
 
-        made = samplers.sample(process, predict_clean, noise, sampler=sampling.sampler, steps=sampling.steps)
+        made = samplers.sample(
+            process, predict_clean, noise, sampler=sampling.sampler, steps=sampling.steps
+        )
         return gather(encoded.prior) + self.spread * made

@@ -29,7 +29,9 @@ class Linear(nn.Module):
         kernel = param_with_axes("kernel", initial, (x.shape[-1], self.features), axes=self.axes)
         y = matmul(x, kernel, self.dtype)
         if self.biased:
-            y += param_with_axes("bias", nn.initializers.zeros, (self.features,), axes=self.axes[1:])
+            y += param_with_axes(
+                "bias", nn.initializers.zeros, (self.features,), axes=self.axes[1:]
+            )
         return y
 
 
@@ -66,7 +68,7 @@ class Attention(nn.Module):
         bias: Array | float = 0.0
         if self.distance_bias:
             distance = jnp.abs(jnp.arange(x.shape[1])[:, None] - jnp.arange(memory.shape[1]))
-            bias = -np.geomspace(0.4, 0.05, self.heads, dtype=np.float32)[:, None, None] * distance
+            bias = -distance * np.geomspace(0.4, 0.05, self.heads, dtype=np.float32)[:, None, None]
         mixed = attend(project("query", x), project("key", memory), project("value", memory), bias)
         out = Linear(x.shape[-1], ("joined_kv", "embed"), self.dtype, 0.3, name="out")
         return out(mixed.reshape(*x.shape[:2], -1))

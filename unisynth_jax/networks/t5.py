@@ -51,7 +51,9 @@ class _Stack(nn.Module):
             return FilmNorm(dtype, name=f"{name}_norm")(x, style)
 
         def attention(name: str, source: Array | None) -> Array:
-            layer = Attention(config.heads, config.head_depth, config.distance_bias, dtype, name=name)
+            layer = Attention(
+                config.heads, config.head_depth, config.distance_bias, dtype, name=name
+            )
             normed = norm(name)
             return layer(normed, normed if source is None else source)
 
@@ -81,7 +83,9 @@ class T5(nn.Module):
             self.prior = Linear(self.prior_channels, ("embed", "channels"), self.dtype, 0.0, True)
 
     def encode(
-        self, channels: Float[Array, "batch frames channels"], performer: Float[Array, "batch performer"]
+        self,
+        channels: Float[Array, "batch frames channels"],
+        performer: Float[Array, "batch performer"],
     ) -> tuple[Float[Array, "batch frames width"], Float[Array, "batch frames prior"] | None]:
         encoded = self.encoder(channels, performer)
         return encoded, self.prior(encoded) if self.prior_channels else None

@@ -132,7 +132,9 @@ def _front(params: Params, audio: Array, valid: Array, counted: Array) -> Array:
     first = _fold_group_norm(params, audio, counted)
 
     def convolve(samples: Array) -> Array:
-        x = _gelu(_linear(_patches(samples[:, None], taps=len(first[0]), stride=_STRIDES[0]), first))
+        x = _gelu(
+            _linear(_patches(samples[:, None], taps=len(first[0]), stride=_STRIDES[0]), first)
+        )
         for kernel, stride in zip(params["convs"], _STRIDES[1:], strict=True):
             # Without the barrier, XLA computes each GELU again for every patch that holds it.
             x = jax.lax.optimization_barrier(x.astype(kernel.dtype))

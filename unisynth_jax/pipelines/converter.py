@@ -111,9 +111,14 @@ class Converter:
         made = []
         for part, melody in zip(parts, melodies, strict=True):
             shift = choose_shift(
-                melody.register, target=self._register, transpose=self._settings.transpose, together=together
+                melody.register,
+                target=self._register,
+                transpose=self._settings.transpose,
+                together=together,
             )
-            vocoded = self._perform(part, melody.pitch, shift, lambda share: advance(share / len(parts)))
+            vocoded = self._perform(
+                part, melody.pitch, shift, lambda share: advance(share / len(parts))
+            )
             made.append((part.track, part.render(vocoded), shift))
         return Rendered.mix(recording, made)
 
@@ -125,16 +130,22 @@ class Converter:
         for block in system.content_extractor.extract(phrases.audio, phrases.active):
             content.append(block)
             advance(_CONTENT_SHARE_OF_WORK * len(block) / len(phrases))
-        moved_hz = np.clip(pitch.f0_hz * 2 ** (shift / 12), harmonics.LOWEST_HZ, harmonics.HIGHEST_HZ)
+        moved_hz = np.clip(
+            pitch.f0_hz * 2 ** (shift / 12), harmonics.LOWEST_HZ, harmonics.HIGHEST_HZ
+        )
         pitch = Pitch(np.where(pitch.f0_hz > 0, moved_hz, 0), pitch.periodicity)
         analysis = Analysis.of(pitch, phrases.levels_db, content, active=phrases.active)
         mel = Spool((mels.BANDS,))
         for block in self._mel_blocks(analysis):
             mel.append(block)
             advance((1 - _CONTENT_SHARE_OF_WORK) * len(block) / len(phrases))
-        blocks = finishing.finish(mel, phrases, voice_bands=self._filled_bands, rate_hz=part.recording.rate_hz)
+        blocks = finishing.finish(
+            mel, phrases, voice_bands=self._filled_bands, rate_hz=part.recording.rate_hz
+        )
         finished = Spool.from_blocks(blocks, (mels.BANDS,))
-        return Spool.from_blocks(self._vocoder.synthesise(finished, pitch.f0_hz, seed=self._settings.seed))
+        return Spool.from_blocks(
+            self._vocoder.synthesise(finished, pitch.f0_hz, seed=self._settings.seed)
+        )
 
     def _mel_blocks(self, analysis: Analysis) -> Iterator[np.ndarray]:
         model, rng = self._model, jax.random.key(self._settings.seed)
@@ -145,4 +156,6 @@ class Converter:
 
         sizes = [model.window_frames(count) for count in _SEGMENTS_PER_WINDOW]
         overlap = model.overlap_frames
-        return windows.stream(compute, len(analysis.content), sizes=sizes, overlap=overlap, fade=overlap)
+        return windows.stream(
+            compute, len(analysis.content), sizes=sizes, overlap=overlap, fade=overlap
+        )

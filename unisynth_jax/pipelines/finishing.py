@@ -28,8 +28,10 @@ def finish(
 ) -> Iterator[Float[np.ndarray, "frames bands"]]:
     start = 0
     for original in spectra.mel_blocks(source.audio):
-        block = borrow_top_bands(mel.read(start, start + len(original)), original, bands=voice_bands)
+        block = borrow_top_bands(
+            mel.read(start, start + len(original)), original, bands=voice_bands
+        )
         # What the output's rate cannot hold must not count toward its loudness.
-        block[:, mels.BAND_HZ - mels.BAND_WIDTH_HZ > rate_hz / 2] = np.log(mels.FLOOR)
+        block[:, rate_hz / 2 < mels.BAND_HZ - mels.BAND_WIDTH_HZ] = np.log(mels.FLOOR)
         yield block
         start += len(original)

@@ -73,12 +73,16 @@ class Part:
         body = Spool.from_blocks(resample_blocks(placed, mels.RATE_HZ, rate_hz))
         if rate_hz <= mels.RATE_HZ:
             return body
-        air = gain.apply(self._air(), self._air_gains(levelled), hop=mels.HOP_SAMPLES * rate_hz / mels.RATE_HZ)
+        air = gain.apply(
+            self._air(), self._air_gains(levelled), hop=mels.HOP_SAMPLES * rate_hz / mels.RATE_HZ
+        )
         return Spool.from_blocks(_added(air, body))
 
     def _air(self) -> Spool:
         """What the recording holds above the mel's range: mostly the hiss of consonants."""
-        blocks = resample_blocks(self.audio.blocks(_BLOCK_SAMPLES), mels.RATE_HZ, self.recording.rate_hz)
+        blocks = resample_blocks(
+            self.audio.blocks(_BLOCK_SAMPLES), mels.RATE_HZ, self.recording.rate_hz
+        )
         lows = Spool.from_blocks(-block for block in blocks)
         return Spool.from_blocks(_added(mono_blocks(self.recording, self.track), lows))
 
@@ -87,14 +91,19 @@ class Part:
         phrases = self.phrases
         made, original = (
             ndimage.uniform_filter1d(
-                np.concatenate([np.exp(mel[:, _TOP_BANDS]).sum(1) for mel in spectra.mel_blocks(audio)]), 3
+                np.concatenate(
+                    [np.exp(mel[:, _TOP_BANDS]).sum(1) for mel in spectra.mel_blocks(audio)]
+                ),
+                3,
             )
             for audio in (levelled, phrases.audio)
         )
         ratio = made / original * level.amplitude(phrases.levels_db - phrases.recorded_db)
         gains = np.zeros(mels.frame_count(len(self.audio)))
         inside = (phrases.places >= 0) & (phrases.places < len(gains))
-        gains[phrases.places[inside]] = (np.minimum(ratio, _MOST_AIR_GAIN) * phrases.faded_edges())[inside]
+        gains[phrases.places[inside]] = (np.minimum(ratio, _MOST_AIR_GAIN) * phrases.faded_edges())[
+            inside
+        ]
         return gains
 
 
@@ -119,7 +128,9 @@ class Rendered:
         upmix = np.stack([track.upmix for track, _, _ in tracks])
         for start in range(0, length, _BLOCK_SAMPLES):
             stop = min(start + _BLOCK_SAMPLES, length)
-            mixed.append(np.dot(np.stack([mono.read(start, stop) for _, mono, _ in tracks], 1), upmix))
+            mixed.append(
+                np.dot(np.stack([mono.read(start, stop) for _, mono, _ in tracks], 1), upmix)
+            )
         return cls(source, mixed, tuple(shift for _, _, shift in tracks))
 
     def _blocks(self) -> Iterator[Float[np.ndarray, "samples channels"]]:

@@ -50,7 +50,9 @@ def listed(sources: Sources) -> list[PathLike]:
 
 
 def as_audio(rendered: Rendered, *, like: np.ndarray) -> Audio:
-    return Audio(rendered.array().reshape(np.shape(like)), rendered.source.rate_hz, rendered.semitones)
+    return Audio(
+        rendered.array().reshape(np.shape(like)), rendered.source.rate_hz, rendered.semitones
+    )
 
 
 def write_all(

@@ -66,4 +66,6 @@ def resynth_array(
 ) -> results.Audio:
     """`resynth` for samples in memory."""
     make = _resynthesiser(channels, model, vocoder, seed)
-    return results.as_audio(make(recording_from_array(samples, rate_hz), lambda share: None), like=samples)
+    return results.as_audio(
+        make(recording_from_array(samples, rate_hz), lambda share: None), like=samples
+    )

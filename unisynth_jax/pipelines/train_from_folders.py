@@ -78,17 +78,25 @@ def train_from_folders(recipe: Recipe, *, audio_dir: Path, work_dir: Path, outpu
     extractor = ContentExtractor(config.content, projection)
     prepared, weights = [], []
     for corpus in recipe.corpora:
-        made = list(records.corpus_records(audio_dir, corpus, extractor, cache=work_dir / "records"))
+        made = list(
+            records.corpus_records(audio_dir, corpus, extractor, cache=work_dir / "records")
+        )
         _log.info("%s: %d takes", corpus.folder, len(made))
         prepared += made
         weights += [corpus.weight] * len(made)
 
     phone_batches = crops.phone_batches(prepared)
-    head = train(config.phone_head, recipe.phone_training, phone_batches, model_dir=work_dir / "phones")
-    system = System(config, {}, {"projection": projection, "phone_head": jax.device_get(head.params)})
+    head = train(
+        config.phone_head, recipe.phone_training, phone_batches, model_dir=work_dir / "phones"
+    )
+    system = System(
+        config, {}, {"projection": projection, "phone_head": jax.device_get(head.params)}
+    )
     sources = [crops.Source(record, system.posteriors) for record in prepared]
     average_voice = fit_average_voice(source.banks[0] for source in sources)
     model = dataclasses.replace(config.model, dtype=runtime.fast_dtype())
     batches = crops.voice_batches(sources, weights, average_voice, recipe.crop)
     trained = train(model, recipe.training, batches, model_dir=work_dir / "model")
-    System(config, trained.params, system.features | {"average_voice": average_voice}).save(output, card=_card(recipe))
+    System(config, trained.params, system.features | {"average_voice": average_voice}).save(
+        output, card=_card(recipe)
+    )

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Real
-
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.channels import plan_channels
@@ -37,11 +36,13 @@ class _Clip(NamedTuple):
     active: Bool[np.ndarray, " frames"]
 
 
-def _listed(references: References) -> list[Reference]:
-    is_array = isinstance(references, tuple) and references and isinstance(references[0], np.ndarray)
+def _listed(references: Any) -> list[Reference]:
     if isinstance(references, np.ndarray):
         raise UnisynthError("voice: give an array with its rate, as (samples, rate_hz)")
-    return [references] if is_array or isinstance(references, str | os.PathLike | Voice) else list(references)  # type: ignore[list-item, arg-type]
+    if isinstance(references, str | os.PathLike | Voice):
+        return [references]
+    items = list(references)
+    return [tuple(items)] if items and isinstance(items[0], np.ndarray) else items
 
 
 def reference_paths(references: References) -> list[PathLike]:
@@ -74,11 +75,15 @@ def build_voice(references: References, system: System, *, skip: Sequence[PathLi
     if not listed:
         raise UnisynthError("voice: no reference was given")
     name = ", ".join(map(str, reference_paths(listed))) or "voice array"
-    sources = [each for each in listed if not isinstance(each, str | os.PathLike)]
-    sources += find_audio(reference_paths(listed), skip)
+    in_memory = [each for each in listed if not isinstance(each, str | os.PathLike)]
+    sources: list[Reference] = [*in_memory, *find_audio(reference_paths(listed), skip)]
     clips = []
     for opened in map(_open, sources):
-        if len(sources) == 1 and isinstance(opened, Voice) and opened.extractor_id == system.extractor_id:
+        if (
+            len(sources) == 1
+            and isinstance(opened, Voice)
+            and opened.extractor_id == system.extractor_id
+        ):
             return opened
         clips.append(_clip(opened))
     clip = _Clip(*map(np.concatenate, zip(*clips, strict=True)))
@@ -95,8 +100,18 @@ def build_voice(references: References, system: System, *, skip: Sequence[PathLi
     pitch = track_pitch(audio)
     if np.count_nonzero(pitch.f0_hz[active]) < mels.frames_in(_LEAST_VOICED_S):
         raise UnisynthError(f"{name}: the reference holds too little voiced speech or singing")
-    content = np.concatenate(list(system.content_extractor.extract(audio, active)), dtype=np.float16)
-    return Voice(system.extractor_id, hops.reshape(-1), levels_db, active, pitch.f0_hz, pitch.periodicity, content)
+    content = np.concatenate(
+        list(system.content_extractor.extract(audio, active)), dtype=np.float16
+    )
+    return Voice(
+        system.extractor_id,
+        hops.reshape(-1),
+        levels_db,
+        active,
+        pitch.f0_hz,
+        pitch.periodicity,
+        content,
+    )
 
 
 def voice(

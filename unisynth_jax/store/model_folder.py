@@ -42,7 +42,9 @@ def read_model(folder: Path) -> ModelFolder:
     try:
         config = dict(json.loads(path.read_bytes()))
     except OSError as error:
-        raise UnisynthError(f"{folder}: not a saved model ({CONFIG_NAME}: {error.strerror})") from error
+        raise UnisynthError(
+            f"{folder}: not a saved model ({CONFIG_NAME}: {error.strerror})"
+        ) from error
     except (ValueError, TypeError) as error:
         raise UnisynthError(f"{path}: not a model's JSON config ({error})") from error
     if "format_version" not in config:
@@ -50,4 +52,6 @@ def read_model(folder: Path) -> ModelFolder:
     check_version(path, config.pop("format_version"), supported=FORMAT_VERSION)
     weights, _ = read_tensors(folder / "weights.safetensors")
     features, _ = read_tensors(folder / "features.safetensors")
-    return ModelFolder(config, jax.tree.map(lambda each: each.astype(np.float32), weights), features)
+    return ModelFolder(
+        config, jax.tree.map(lambda each: each.astype(np.float32), weights), features
+    )

@@ -9,7 +9,7 @@ from unisynth_jax.errors import UnisynthError
 
 
 def build_from_gin(path: str, macro: str, *, overrides: Sequence[str] = ()) -> Any:
-    """The value of the file's `macro`. Overrides use full names, such as `step.TrainConfig.seed`."""
+    """The value of the file's `macro`. An override is a line such as `TrainConfig.seed = 1`."""
     gin.clear_config()
     try:
         gin.parse_config_file(path)

@@ -85,5 +85,7 @@ def make_step(
         params = optax.apply_updates(old.params, updates)
         return TrainState(old.step + 1, params, state, moments), {"loss": loss, **metrics}
 
-    whole, by_example = (NamedSharding(mesh, spec) for spec in (PartitionSpec(), PartitionSpec("data")))
+    whole, by_example = (
+        NamedSharding(mesh, spec) for spec in (PartitionSpec(), PartitionSpec("data"))
+    )
     return jax.jit(step, in_shardings=(whole, by_example), out_shardings=whole, donate_argnums=0)

@@ -45,7 +45,9 @@ class EmbeddedVocoder:
         def compute(window: windows.Window) -> Array:
             numbers = np.arange(window.start, window.stop)
             outside = ((numbers < 0) | (numbers >= len(mel)))[:, None]
-            wanted = np.where(outside, np.float32(np.log(mels.FLOOR)), mel.read(window.start, window.stop))
+            wanted = np.where(
+                outside, np.float32(np.log(mels.FLOOR)), mel.read(window.start, window.stop)
+            )
             tracks = (window.cut(each) for each in (f0_hz, carrier_hz, phase))
             return _synthesise(self, wanted, *tracks, seed, window.start)
 
