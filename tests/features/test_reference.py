@@ -69,11 +69,13 @@ def test_a_streamed_mel_equals_a_whole_one():
 
 def test_the_projection_keeps_the_words_and_drops_the_louder_voice():
     def pair():
-        words = rng.normal(size=(200, 1)) * [1, 0, 0]
-        return tuple(words + rng.normal(size=(200, 3)) * [0.1, 3, 0.1] for _ in range(2))
+        words = rng.normal(size=(200, 1)) * np.eye(30)[0]
+        return tuple(
+            words + rng.normal(size=(200, 30)) * (0.1 + 3 * np.eye(30)[1]) for _ in range(2)
+        )
 
     matrix = fit_projection((pair() for _ in range(30)), channels=1)["matrix"]
-    np.testing.assert_allclose(np.abs(matrix[:, 0]), [1, 0, 0], atol=0.05)
+    np.testing.assert_allclose(np.abs(matrix[:, 0]), np.eye(30)[0], atol=0.05)
 
 
 def test_aligner_labels():

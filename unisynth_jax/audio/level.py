@@ -74,7 +74,7 @@ def find_activity(levels_db: Float[np.ndarray, " frames"]) -> Activity:
     active = levels_db > max(room_db, level_db - ACTIVE_RANGE_DB)
     steady_db = ndimage.uniform_filter1d(levels_db, 5)
     # Where pauses are gated to silence, the floor is the breaths: they stand out only locally.
-    nearby_floor_db = ndimage.minimum_filter1d(steady_db, mels.frames_in(2))
+    nearby_floor_db = ndimage.grey_opening(steady_db, mels.frames_in(1.5))
     threshold_db = np.minimum(floor_db + 7, nearby_floor_db + 12)
     audible = steady_db > np.clip(threshold_db, level_db - _AUDIBLE_RANGE_DB, level_db - 15)
     return Activity(level_db, room_db, active, (audible | active) & sounding)

@@ -33,7 +33,7 @@ def _lift_db(levels_db: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " fra
     """Raises whole quiet passages, which a model would otherwise take for pauses."""
     syllables_db = ndimage.uniform_filter1d(levels_db, 9)
     nearby_db = ndimage.maximum_filter1d(syllables_db, mels.frames_in(3))
-    lift_db = np.clip(level.STANDARD_DB - 4 - nearby_db, 0, _MOST_LIFT_DB)
+    lift_db = np.clip(level.STANDARD_DB - 2 - nearby_db, 0, _MOST_LIFT_DB)
     return ndimage.uniform_filter1d(lift_db, mels.frames_in(0.4))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Int
 from praatio import textgrid
+from praatio.utilities.errors import PraatioException
 
 from unisynth_jax.audio import level
 from unisynth_jax.audio import mel as mels
@@ -48,8 +49,12 @@ def at_standard_level(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray,
 
 def _phone_labels(path: Path, frames: int) -> Int[np.ndarray, " frames"]:
     labels = np.full(frames, phones.UNLABELLED, np.int8)
-    grid = textgrid.openTextgrid(str(path), includeEmptyIntervals=True, reportingMode="silence")
-    for start_s, end_s, label in grid.getTier("phones").entries:
+    try:
+        grid = textgrid.openTextgrid(str(path), includeEmptyIntervals=True, reportingMode="silence")
+        intervals = {tier.name.lower(): tier for tier in grid.tiers}["phones"].entries
+    except (OSError, LookupError, ValueError, PraatioException) as error:
+        raise UnisynthError(f"{path}: not a TextGrid with a phones tier ({error!r})") from error
+    for start_s, end_s, label in intervals:
         labels[mels.frames_in(start_s) : mels.frames_in(end_s)] = phones.phone_class(label)
     return labels
 

@@ -69,7 +69,7 @@ class Source:
         )
 
 
-def _reference_rows(rng: np.random.Generator, crop: slice, bank_frames: int) -> np.ndarray:
+def reference_rows(rng: np.random.Generator, crop: slice, bank_frames: int) -> np.ndarray:
     frames = np.arange(bank_frames) * reference.BANK_STRIDE
     (rows,) = np.nonzero(
         (frames < crop.start - _GUARD_FRAMES) | (frames > crop.stop + _GUARD_FRAMES)
@@ -109,7 +109,7 @@ def crop(
         periodicity=given.periodicity + 0.07 * (rng.normal() + _wobble(rng, config.frames)),
     )
     bank = source.banks[voice]
-    bank = bank.select(_reference_rows(rng, rows, len(bank.keys)))
+    bank = bank.select(reference_rows(rng, rows, len(bank.keys)))
     given = reference.Profile(bank, average_voice).inform(given)
     curve = random_equaliser(rng, spread_db=config.equaliser_db * rng.uniform(0, 1.5))
     curve -= np.log(source.power_shares[voice] @ np.exp(2 * curve)) / 2

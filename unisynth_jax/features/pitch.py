@@ -29,6 +29,7 @@ _HIGHEST_HZ = 2100
 _PADDED_SAMPLES = 1536
 _OVERSAMPLING = 2
 _CANDIDATES = 4
+_SHORTEST_VOICED_FRAMES = 2
 _JUMP_COST_PER_OCTAVE = 0.5
 
 
@@ -123,6 +124,7 @@ def track_pitch(audio: Spool) -> Pitch:
     # Voicing spreads from sure frames to the periodic frames that touch them.
     likely = (confidence > 0.5) | ((periodicity > 0.35) & (confidence > 0.02))
     voiced = ndimage.binary_propagation(likely & (confidence > 0.4), mask=likely)
+    voiced = ndimage.binary_opening(voiced, np.ones(_SHORTEST_VOICED_FRAMES))
     f0_hz = np.zeros(frames, np.float32)
     f0_hz[voiced] = without_slips(2 ** octaves[voiced])
     return Pitch(f0_hz, np.ascontiguousarray(periodicity))

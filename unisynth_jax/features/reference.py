@@ -23,19 +23,19 @@ BANK_STRIDE = 2
 _KEY_CHANNELS = 96
 _KEY_WEIGHTS = (1 + np.arange(_KEY_CHANNELS, dtype=np.float32) / 5) ** -0.5
 _PPG_WEIGHT = 0.6
-_TRAIT_WEIGHTS = (0.7, 0.6, 0.9)
+TRAIT_WEIGHTS = (0.7, 0.6, 0.9)
 _RIDGE = 6.0
 _NEIGHBOURS = 10
 _BREATHINESS_EDGES = (12, 24, 36, 48)
 _VALUE_CHANNELS = mels.BANDS + len(_BREATHINESS_EDGES)
 
-HINT_CHANNELS = 2 * _VALUE_CHANNELS + len(_TRAIT_WEIGHTS)
-PERFORMER_CHANNELS = _VALUE_CHANNELS + mels.BANDS + len(_TRAIT_WEIGHTS)
+HINT_CHANNELS = 2 * _VALUE_CHANNELS + len(TRAIT_WEIGHTS)
+PERFORMER_CHANNELS = _VALUE_CHANNELS + mels.BANDS + len(TRAIT_WEIGHTS)
 
 Slopes = Float[np.ndarray, "key value"]
 
 
-def _keys(conditions: Conditions) -> Float[np.ndarray, "frames key"]:
+def keys_of(conditions: Conditions) -> Float[np.ndarray, "frames key"]:
     """Content, phones, and three traits: voicing, octaves above 200 Hz and level."""
     content = np.asarray(conditions.content)[:, :_KEY_CHANNELS]
     content = content * _KEY_WEIGHTS[: content.shape[1]]
@@ -43,12 +43,27 @@ def _keys(conditions: Conditions) -> Float[np.ndarray, "frames key"]:
     f0_hz = np.asarray(conditions.f0_hz)
     octaves = np.log2(np.where(f0_hz > 0, f0_hz, 200) / 200)
     traits = np.stack([f0_hz > 0, octaves, np.maximum(conditions.level_db, QUIETEST_DB) / 20], 1)
-    parts = [content, _PPG_WEIGHT * np.sqrt(conditions.ppg), traits * _TRAIT_WEIGHTS]
+    parts = [content, _PPG_WEIGHT * np.sqrt(conditions.ppg), traits * TRAIT_WEIGHTS]
     return np.hstack(parts, dtype=np.float32)
 
 
-def _traits(keys: Float[np.ndarray, "frames key"]) -> Float[np.ndarray, "frames traits"]:
-    return keys[:, -len(_TRAIT_WEIGHTS) :]
+def traits_in(keys: Float[np.ndarray, "frames key"]) -> Float[np.ndarray, "frames traits"]:
+    return keys[:, -len(TRAIT_WEIGHTS) :]
+
+
+def mean_of_nearest(
+    queries: Float[np.ndarray, "queries key"],
+    keys: Float[np.ndarray, "frames key"],
+    values: Float[np.ndarray, "frames value"],
+    *,
+    count: int,
+) -> Float[np.ndarray, "queries value"]:
+    """Weights fall to 0 at the edge of the neighbourhood, so the result never jumps."""
+    closeness = queries @ keys.T - 0.5 * np.einsum("ij,ij->i", keys, keys)
+    beyond = max(len(keys) - count - 1, 0)
+    edge = np.partition(closeness, beyond, axis=1)[:, beyond, None]
+    weights = np.maximum(closeness - edge + np.float32(1e-5), 0)
+    return weights @ values / weights.sum(1, keepdims=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +94,7 @@ class Bank:
         level = np.maximum(conditions.level_db, QUIETEST_DB)[:, None] / mels.DB_PER_NEPER
         shape = (envelope - level - ENVELOPE_CENTRE) / ENVELOPE_SPREAD
         values = np.hstack([shape, depths], dtype=np.float32)
-        return cls(_keys(conditions), values, active[::BANK_STRIDE])
+        return cls(keys_of(conditions), values, active[::BANK_STRIDE])
 
     def select(self, rows: np.ndarray) -> Self:
         return type(self)(self.keys[rows], self.values[rows], self.active[rows])
@@ -109,24 +124,18 @@ class Profile:
         self._slopes = _ridge(
             self._keys.T @ self._keys, self._keys.T @ values, toward=average_voice
         )
-        self._missed = np.hstack([values - self._keys @ self._slopes, _traits(self._keys)])
-        self._half_squares = 0.5 * np.einsum("ij,ij->i", self._keys, self._keys)
+        self._missed = np.hstack([values - self._keys @ self._slopes, traits_in(self._keys)])
 
-        voiced = bank.active & (_traits(bank.keys)[:, 0] > 0)
+        voiced = bank.active & (traits_in(bank.keys)[:, 0] > 0)
         sung = bank.select(voiced) if voiced.any() else bank
         spread = 3 * sung.values[:, : mels.BANDS].std(0) - 1.5
-        self.performer = np.concatenate([sung.values.mean(0), spread, _traits(sung.keys).mean(0)])
+        self.performer = np.concatenate([sung.values.mean(0), spread, traits_in(sung.keys).mean(0)])
 
     def hint(self, conditions: Conditions) -> Float[np.ndarray, "frames hint"]:
-        keys = _keys(conditions) - self._key_mean
-        closeness = keys @ self._keys.T - self._half_squares
-        beyond = max(len(self._keys) - _NEIGHBOURS - 1, 0)
-        # Weights fall to 0 at the edge of the neighbourhood, so the hint never jumps.
-        edge = np.partition(closeness, beyond, axis=1)[:, beyond, None] - np.float32(1e-5)
-        weights = np.maximum(closeness - edge, 0)
-        nearby = weights @ self._missed / weights.sum(1, keepdims=True)
+        keys = keys_of(conditions) - self._key_mean
+        nearby = mean_of_nearest(keys, self._keys, self._missed, count=_NEIGHBOURS)
         # How unlike the frame its neighbours are in their traits says how far to trust them.
-        _traits(nearby)[:] = np.clip(_traits(nearby) - _traits(keys), -0.4, 0.4)
+        traits_in(nearby)[:] = np.clip(traits_in(nearby) - traits_in(keys), -0.4, 0.4)
         return np.hstack([self._value_mean + keys @ self._slopes, 4 * nearby])
 
     def inform(self, conditions: Conditions) -> Conditions:

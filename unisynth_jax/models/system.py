@@ -30,7 +30,10 @@ class MelSettings:
 @pydantic.with_config(extra="forbid")
 @dataclasses.dataclass(frozen=True)
 class SystemConfig:
+    """`correction` is how much of the model's error on the reference is taken out of a result."""
+
     model: T5Voice
+    correction: float = 0.0
     content: ContentConfig = dataclasses.field(default_factory=ContentConfig)
     phone_head: PhoneHead = dataclasses.field(default_factory=PhoneHead)
     pitch: Literal["swift"] = "swift"

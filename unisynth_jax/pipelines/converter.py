@@ -3,21 +3,18 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-import jax
 import numpy as np
-from jaxtyping import Array
 
 from unisynth_jax import runtime
-from unisynth_jax.audio import harmonics, level
+from unisynth_jax.audio import harmonics
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.channels import ChannelMode, plan_channels
 from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.audio.spool import Spool
-from unisynth_jax.conditions import QUIETEST_DB
 from unisynth_jax.diffusion import windows
 from unisynth_jax.errors import UnisynthError
-from unisynth_jax.features import reference, spectra
+from unisynth_jax.features import spectra
 from unisynth_jax.features.analysis import Analysis
 from unisynth_jax.features.pitch import Pitch, track_pitch
 from unisynth_jax.features.transposition import Register, Transpose, choose_shift
@@ -25,14 +22,12 @@ from unisynth_jax.models.system import System
 from unisynth_jax.models.t5_voice import T5Voice
 from unisynth_jax.pipelines import finishing
 from unisynth_jax.pipelines.rendering import Advance, Part, Rendered, check_seed, choose_vocoder
+from unisynth_jax.pipelines.target import Target
 from unisynth_jax.store.voice_file import Voice
 
 MOST_STEPS = 1000
 MOST_GUIDANCE = 10
-_SEGMENTS_PER_WINDOW = (2, 5)
 _CONTENT_SHARE_OF_WORK = 0.7
-
-_generate = jax.jit(T5Voice.generate, static_argnums=0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,22 +74,10 @@ def find_parts(recording: Recording, channels: ChannelMode) -> list[Part]:
 class Converter:
     def __init__(self, system: System, voice: Voice, settings: Settings) -> None:
         self._system, self._settings = system, settings
-        self._model = settings.applied_to(system.config.model)
         self._vocoder = choose_vocoder(settings.vocoder or system.config.vocoder)
-        self._register = Register.of(voice.f0_hz, voice.active)
-        mel = spectra.mel_of(Spool.of(voice.audio.astype(np.float32)))
-        self._filled_bands = spectra.filled_bands(mel, voice.active)
-        pitch = Pitch(voice.f0_hz, voice.periodicity)
-        analysis = Analysis.of(pitch, voice.levels_db, Spool.of(voice.content), active=voice.active)
-        bank = reference.Bank.of(
-            analysis.conditions(windows.Window(0, len(mel)), system.posteriors),
-            mel=mel,
-            envelope=spectra.envelope_of(mel, voice.f0_hz),
-            filled_bands=self._filled_bands,
-            active=voice.active,
+        self._target = Target(
+            system, settings.applied_to(system.config.model), voice, seed=settings.seed
         )
-        sounding = voice.levels_db[:: reference.BANK_STRIDE] > level.STANDARD_DB + QUIETEST_DB
-        self._profile = reference.Profile(bank.select(sounding), system.features["average_voice"])
 
     def convert(
         self,
@@ -112,7 +95,7 @@ class Converter:
         for part, melody in zip(parts, melodies, strict=True):
             shift = choose_shift(
                 melody.register,
-                target=self._register,
+                target=self._target.register,
                 transpose=self._settings.transpose,
                 together=together,
             )
@@ -136,26 +119,23 @@ class Converter:
         pitch = Pitch(np.where(pitch.f0_hz > 0, moved_hz, 0), pitch.periodicity)
         analysis = Analysis.of(pitch, phrases.levels_db, content, active=phrases.active)
         mel = Spool((mels.BANDS,))
-        for block in self._mel_blocks(analysis):
+        for block in self._mel_blocks(part, analysis):
             mel.append(block)
             advance((1 - _CONTENT_SHARE_OF_WORK) * len(block) / len(phrases))
-        blocks = finishing.finish(
-            mel, phrases, voice_bands=self._filled_bands, rate_hz=part.recording.rate_hz
-        )
-        finished = Spool.from_blocks(blocks, (mels.BANDS,))
-        return Spool.from_blocks(
-            self._vocoder.synthesise(finished, pitch.f0_hz, seed=self._settings.seed)
-        )
+        blocks = self._vocoder.synthesise(mel, pitch.f0_hz, seed=self._settings.seed)
+        return Spool.from_blocks(blocks)
 
-    def _mel_blocks(self, analysis: Analysis) -> Iterator[np.ndarray]:
-        model, rng = self._model, jax.random.key(self._settings.seed)
+    def _mel_blocks(self, part: Part, analysis: Analysis) -> Iterator[np.ndarray]:
+        source = Spool.from_blocks(spectra.mel_blocks(part.phrases.audio), (mels.BANDS,))
 
-        def compute(window: windows.Window) -> Array:
-            conditions = self._profile.inform(analysis.conditions(window, self._system.posteriors))
-            return _generate(model, self._system.weights, conditions, rng, window.start)
+        def compute(window: windows.Window) -> np.ndarray:
+            conditions = analysis.conditions(window, self._system.posteriors)
+            return finishing.finish(
+                self._target.mel(conditions, window),
+                window.cut(source),
+                conditions,
+                voice_bands=self._target.filled_bands,
+                rate_hz=part.recording.rate_hz,
+            )
 
-        sizes = [model.window_frames(count) for count in _SEGMENTS_PER_WINDOW]
-        overlap = model.overlap_frames
-        return windows.stream(
-            compute, len(analysis.content), sizes=sizes, overlap=overlap, fade=overlap
-        )
+        return self._target.stream(compute, len(source))

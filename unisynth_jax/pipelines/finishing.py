@@ -1,37 +1,35 @@
-"""The last changes to a generated mel, before the vocoder."""
-
-from collections.abc import Iterator
+"""The parts of a mel that the source knows better than the model does."""
 
 import numpy as np
 from jaxtyping import Float
+from scipy import ndimage
 
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.audio.phrases import Phrases
-from unisynth_jax.audio.spool import Spool
-from unisynth_jax.features import spectra
+from unisynth_jax.conditions import Conditions
+from unisynth_jax.features.phones import PHONES, SILENCE
 
 _JOIN_BANDS = 5
 _MOST_BORROWED_GAIN = 15 / mels.DB_PER_NEPER
+_Mel = Float[np.ndarray, "frames bands"]
 
 
-def borrow_top_bands(
-    mel: Float[np.ndarray, "frames bands"], source: Float[np.ndarray, "frames bands"], *, bands: int
-) -> Float[np.ndarray, "frames bands"]:
+def borrow_top_bands(mel: _Mel, source: _Mel, *, bands: int) -> _Mel:
     """Continues `mel` above its first `bands` with the source's shape, joined at the same level."""
     join = (mel - source)[:, bands - _JOIN_BANDS : bands].mean(1, keepdims=True)
     # The cap leaves a source's empty top band empty.
     return np.hstack([mel[:, :bands], source[:, bands:] + np.minimum(join, _MOST_BORROWED_GAIN)])
 
 
+def keep_breaths(mel: _Mel, source: _Mel, conditions: Conditions) -> _Mel:
+    """Between words, the model would make the reference's room noise at the breath's level."""
+    wordless = (conditions.f0_hz == 0) * np.asarray(conditions.ppg)[:, PHONES.index(SILENCE)]
+    return mel + ndimage.uniform_filter1d(wordless, 3)[:, None] * (source - mel)
+
+
 def finish(
-    mel: Spool, source: Phrases, *, voice_bands: int, rate_hz: int
-) -> Iterator[Float[np.ndarray, "frames bands"]]:
-    start = 0
-    for original in spectra.mel_blocks(source.audio):
-        block = borrow_top_bands(
-            mel.read(start, start + len(original)), original, bands=voice_bands
-        )
-        # What the output's rate cannot hold must not count toward its loudness.
-        block[:, rate_hz / 2 < mels.BAND_HZ - mels.BAND_WIDTH_HZ] = np.log(mels.FLOOR)
-        yield block
-        start += len(original)
+    mel: _Mel, source: _Mel, conditions: Conditions, *, voice_bands: int, rate_hz: int
+) -> _Mel:
+    mel = keep_breaths(borrow_top_bands(mel, source, bands=voice_bands), source, conditions)
+    # What the output's rate cannot hold must not count toward its loudness.
+    mel[:, rate_hz / 2 < mels.BAND_HZ - mels.BAND_WIDTH_HZ] = np.log(mels.FLOOR)
+    return mel

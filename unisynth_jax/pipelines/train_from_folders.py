@@ -11,14 +11,13 @@ from pathlib import Path
 import jax
 
 from unisynth_jax import runtime
-from unisynth_jax.atomic import replacing
+from unisynth_jax.atomic import check_creatable, replacing
 from unisynth_jax.data import crops, records
 from unisynth_jax.data.corpus import Corpus
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.content import ContentExtractor, Projection, fit_projection
 from unisynth_jax.features.reference import fit_average_voice
 from unisynth_jax.models.system import System, SystemConfig
-from unisynth_jax.pipelines.batch import check_output
 from unisynth_jax.store.model_folder import CONFIG_NAME
 from unisynth_jax.store.tensors import read_tensors, write_tensors
 from unisynth_jax.training.loop import train
@@ -68,7 +67,9 @@ def _card(recipe: Recipe) -> str:
 
 
 def train_from_folders(recipe: Recipe, *, audio_dir: Path, work_dir: Path, output: Path) -> None:
-    check_output(output / CONFIG_NAME, overwrite=False, inputs=[])
+    if output.exists() and (output.is_file() or any(output.iterdir())):
+        raise UnisynthError(f"{output}: exists already; choose a new folder for the model")
+    check_creatable(output / CONFIG_NAME)
     if not any(corpus.aligned for corpus in recipe.corpora):
         raise UnisynthError("the recipe has no aligned corpus to train the phone head on")
     runtime.keep_compilations()

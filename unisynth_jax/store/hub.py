@@ -20,6 +20,10 @@ def hub_file(repository: str, name: str, *, revision: str) -> Path:
     # The hub's client logs each retry, and the error below says all that the user needs.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
+        # The download would retry for half a minute before it admits that there is no network.
+        url = huggingface_hub.hf_hub_url(repository, name, revision=revision)
+        timeout_s = huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT
+        huggingface_hub.get_hf_file_metadata(url, timeout=timeout_s)
         return Path(huggingface_hub.hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # The client lets its HTTP library's own errors through.
         raise UnisynthError(

@@ -1,7 +1,8 @@
 """The embedded vocoder, which has no weights.
 
 Pulses at f0 and noise pass through the mel's envelope as a minimum-phase filter. Rounds of
-fast Griffin-Lim (Perraudin et al. 2013) then pull the result toward the mel itself.
+Griffin-Lim then pull the result toward the mel itself. More rounds, or momentum, come closer to
+the mel but scatter the pulses' phase, which sounds rough.
 """
 
 import dataclasses
@@ -28,11 +29,9 @@ _BANDS_TO_BINS = np.stack(
 
 @dataclasses.dataclass(frozen=True)
 class EmbeddedVocoder:
-    rounds: int = 3
-    momentum: float = 0.8
+    rounds: int = 2
     lowest_noise: float = 0.02
     half_noise_hz: float = 7000.0
-    detail: float = 1.0
 
     def synthesise(
         self, mel: Spool, f0_hz: Float[np.ndarray, " frames"], *, seed: int
@@ -111,19 +110,11 @@ def _synthesise(
     excitation += jnp.sqrt(jnp.maximum(1 - noise_share, 0)) * pulses
     own = mels.log_bands(mels.magnitude(excitation))
     shape = harmonics.envelope(mel, f0_hz) - harmonics.envelope(own, f0_hz)
-    spectrum = excitation * _minimum_phase(shape)
 
-    def onto_mel(spectrum: Array) -> Array:
+    def onto_mel(spectrum: Array) -> Float[Array, " samples"]:
         missing = mel - mels.log_bands(mels.magnitude(spectrum))
-        if vocoder.detail < 1:
-            broad = harmonics.envelope(mel, f0_hz) - harmonics.envelope(mel - missing, f0_hz)
-            missing = broad + vocoder.detail * (missing - broad)
-        return spectrum * jnp.exp(mels.exact_matmul(missing, _BANDS_TO_BINS))
+        return mels.istft(spectrum * jnp.exp(mels.exact_matmul(missing, _BANDS_TO_BINS)))
 
-    def refine(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        guess, previous = state
-        consistent = mels.stft(mels.istft(onto_mel(guess)))
-        return consistent + vocoder.momentum * (consistent - previous), consistent
-
-    spectrum, _ = jax.lax.fori_loop(0, vocoder.rounds, refine, (spectrum, spectrum))
-    return mels.istft(onto_mel(spectrum)).reshape(-1, mels.HOP_SAMPLES)
+    audio = onto_mel(excitation * _minimum_phase(shape))
+    audio = jax.lax.fori_loop(0, vocoder.rounds, lambda _, last: onto_mel(mels.stft(last)), audio)
+    return audio.reshape(-1, mels.HOP_SAMPLES)

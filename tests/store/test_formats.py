@@ -1,0 +1,92 @@
+"""`version_1` holds files as that version wrote them. They must open in every release."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from signals import RATE, SOURCE, load, rms_db
+
+import unisynth_jax
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.models.phone_head import PhoneHead
+from unisynth_jax.models.system import System
+from unisynth_jax.store.tensors import read_tensors, write_tensors
+from unisynth_jax.store.voice_file import read_voice
+from unisynth_jax.training.loop import train
+from unisynth_jax.training.step import TrainConfig
+
+VERSION_1 = Path(__file__).parent / "version_1"
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(VERSION_1, tmp_path / "copy")
+
+
+@pytest.mark.parametrize("model", [None, VERSION_1 / "model"])
+def test_version_1_voices_and_models_convert(model):
+    source = load(SOURCE)[: 2 * RATE]
+    result = unisynth_jax.convert_array(
+        source, RATE, VERSION_1 / "reader.voice", model=model, transpose="range"
+    )
+    assert abs(result.semitones[0]) < 2
+    assert rms_db(result.samples) == pytest.approx(rms_db(source), abs=1)
+
+
+def test_a_version_1_checkpoint_resumes(copy):
+    batch = {"content": np.eye(4, dtype=np.float32), "phones": np.arange(4)}
+    head = PhoneHead(hidden=8, input_noise=0)
+    # One step from scratch could not learn these labels.
+    state = train(head, TrainConfig(steps=201), lambda rng: batch, model_dir=copy / "checkpoints")
+    assert state.step == 201
+    assert head.posteriors(state.params, batch["content"]).diagonal().min() > 0.9
+
+
+def test_saving_a_model_again_changes_nothing(tmp_path):
+    first = System.load(VERSION_1 / "model")
+    first.save(tmp_path, card="A card")
+    second = System.load(tmp_path)
+    assert second.config == first.config
+    np.testing.assert_equal(second.features, first.features)
+    assert (tmp_path / "weights.safetensors").read_bytes() == (
+        VERSION_1 / "model/weights.safetensors"
+    ).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "format version 2.*upgrade"),
+        ({"mel": {"hop_samples": 512}}, "hop_samples=512"),
+        ({"pitch": "crepe-full"}, "pitch: .*swift"),
+        ({"vocoder": "bigvgan"}, "vocoder: .*embedded"),
+        ({"model": {"netwrok": {}}}, "model.netwrok"),
+        ({"model": {}}, "weights do not fit"),
+    ],
+)
+def test_a_model_that_asks_for_something_else_is_refused(copy, change, message):
+    path = copy / "model/config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(UnisynthError, match=message):
+        unisynth_jax.convert_array(
+            load(SOURCE)[:RATE], RATE, copy / "reader.voice", model=path.parent
+        )
+
+
+def test_damaged_and_newer_voices_are_refused(copy):
+    path = copy / "reader.voice"
+    arrays, metadata = read_tensors(path)
+    for changed, noted, message in [
+        ({}, {"format_version": "2"}, "format version 2"),
+        ({}, {"kind": "model"}, "not a saved voice"),
+        ({"f0_hz": arrays["f0_hz"][1:]}, {}, "damaged"),
+        ({"f0_hz": arrays["f0_hz"] * np.nan}, {}, "NaN"),
+    ]:
+        write_tensors(path, arrays | changed, metadata | noted)
+        with pytest.raises(UnisynthError, match=message):
+            read_voice(path)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(UnisynthError, match="damaged"):
+        read_voice(path)

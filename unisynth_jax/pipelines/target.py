@@ -1,0 +1,96 @@
+"""A model fitted to one voice: conditions in, that voice's mel out."""
+
+import operator
+from collections.abc import Callable, Iterator
+
+import flax.errors
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
+
+from unisynth_jax.audio import level
+from unisynth_jax.audio import mel as mels
+from unisynth_jax.audio.spool import Spool
+from unisynth_jax.conditions import QUIETEST_DB, Conditions
+from unisynth_jax.diffusion import windows
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features import spectra
+from unisynth_jax.features.analysis import Analysis
+from unisynth_jax.features.correction import Correction
+from unisynth_jax.features.pitch import Pitch
+from unisynth_jax.features.reference import BANK_STRIDE, Bank, Profile
+from unisynth_jax.features.transposition import Register
+from unisynth_jax.models.system import System
+from unisynth_jax.models.t5_voice import T5Voice
+from unisynth_jax.store.voice_file import Voice
+
+_Mel = Float[np.ndarray, "frames bands"]
+_SEGMENTS_PER_WINDOW = 3
+_FOLDS = 5
+_FOLD_FRAMES = mels.frames_in(0.75)
+
+_generate = jax.jit(T5Voice.generate, static_argnums=0)
+
+
+class Target:
+    def __init__(self, system: System, model: T5Voice, voice: Voice, *, seed: int) -> None:
+        """`model` is the system's, with the user's choice of sampling."""
+        self._system, self._model, self._seed = system, model, seed
+        self.register = Register.of(voice.f0_hz, voice.active)
+        mel = spectra.mel_of(Spool.of(voice.audio.astype(np.float32)))
+        self.filled_bands = spectra.filled_bands(mel, voice.active)
+        pitch = Pitch(voice.f0_hz, voice.periodicity)
+        analysis = Analysis.of(pitch, voice.levels_db, Spool.of(voice.content), active=voice.active)
+        conditions = analysis.conditions(windows.Window(0, len(mel)), system.posteriors)
+        envelope = spectra.envelope_of(mel, voice.f0_hz)
+        bank = Bank.of(
+            conditions,
+            mel=mel,
+            envelope=envelope,
+            filled_bands=self.filled_bands,
+            active=voice.active,
+        )
+        sounding = voice.levels_db[::BANK_STRIDE] > level.STANDARD_DB + QUIETEST_DB
+        self._profile = Profile(bank.select(sounding), system.features["average_voice"])
+        self._correction = None
+        if system.config.correction:
+            made = self._imitate(conditions, bank, sounding)
+            mel[:, self.filled_bands :] = made[:, self.filled_bands :]
+            self._correction = Correction(conditions, real=mel, made=made, kept=sounding)
+
+    def _imitate(
+        self, conditions: Conditions, bank: Bank, sounding: Bool[np.ndarray, " rows"]
+    ) -> _Mel:
+        """The reference as the model makes it, each part hinted by the other parts alone."""
+        folds = np.arange(len(conditions.f0_hz)) // _FOLD_FRAMES % _FOLDS
+        hints = []
+        for fold in range(_FOLDS):
+            others = bank.select(sounding & (folds[::BANK_STRIDE] != fold))
+            held_out = conditions.map_frames(operator.itemgetter(folds == fold))
+            hints.append(Profile(others, self._system.features["average_voice"]).hint(held_out))
+        hint = np.concatenate(hints)[np.argsort(np.argsort(folds, kind="stable"))]
+        told = conditions._replace(hint=hint, performer=self._profile.performer)
+        blocks = self.stream(
+            lambda window: self._sample(told.map_frames(window.cut), window), len(hint)
+        )
+        return np.concatenate(list(blocks))
+
+    def _sample(self, conditions: Conditions, window: windows.Window) -> _Mel:
+        rng = jax.random.key(self._seed)
+        try:
+            return np.asarray(
+                _generate(self._model, self._system.weights, conditions, rng, window.start)
+            )
+        except flax.errors.FlaxError as error:
+            raise UnisynthError("model: its weights do not fit its config.json") from error
+
+    def mel(self, conditions: Conditions, window: windows.Window) -> _Mel:
+        """The mel for one of `stream`'s windows."""
+        mel = self._sample(self._profile.inform(conditions), window)
+        if self._correction is None:
+            return mel
+        return mel + self._system.config.correction * self._correction.of(conditions)
+
+    def stream(self, compute: Callable[[windows.Window], _Mel], frames: int) -> Iterator[_Mel]:
+        size, overlap = self._model.window_frames(_SEGMENTS_PER_WINDOW), self._model.overlap_frames
+        return windows.stream(compute, frames, sizes=[size], overlap=overlap, fade=overlap)
