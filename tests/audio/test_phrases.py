@@ -13,10 +13,18 @@ def level_of(audio):
 
 
 def room_tone(kind, seconds):
-    tone = noise(seconds, 0)
-    if kind == "rumble":
-        tone = scipy.signal.lfilter([1], [1, -0.98], tone).astype(np.float32)
-    return tone / tone.std() * {"silence": 0, "hiss": 2e-3, "rumble": 2e-3}[kind]
+    times_s = np.arange(seconds * RATE) / RATE
+    hiss, hum = noise(seconds, 0), np.sin(2 * np.pi * 120 * times_s) * 2**0.5
+    rumble = scipy.signal.lfilter([1], [1, -0.995], hiss)
+    tones = {
+        "silence": 0 * hiss,
+        "hiss": hiss,
+        "rumble": rumble / rumble.std(),
+        "faded hum": hum * np.minimum(np.minimum(times_s, times_s[::-1]) / 8, 1),
+        "hum after dither": np.where(times_s < 10, hiss / 50, hum),
+        "offset": hiss + 50,
+    }
+    return (2e-3 * tones[kind]).astype(np.float32)
 
 
 def test_level_of_a_sine_ignores_pauses_offset_and_a_click():
@@ -26,12 +34,15 @@ def test_level_of_a_sine_ignores_pauses_offset_and_a_click():
     assert level_of(audio.astype(np.float32)) == pytest.approx(20 * np.log10(0.1 / 2**0.5), abs=0.2)
 
 
-@pytest.mark.parametrize("kind", ["silence", "hiss", "rumble"])
+@pytest.mark.parametrize(
+    "kind", ["silence", "hiss", "rumble", "faded hum", "hum after dither", "offset"]
+)
 def test_long_pauses_are_cut(kind):
     phrase, audio = load(SOURCE), room_tone(kind, 120)
     audio[60 * RATE : 60 * RATE + len(phrase)] += phrase
     inside, alone = Phrases.find(Spool.of(audio)), Phrases.find(Spool.of(phrase))
     assert len(inside) == pytest.approx(len(alone), abs=45)
+    assert inside.active.sum() == pytest.approx(alone.active.sum(), rel=0.03)
     assert level_of(audio) == pytest.approx(level_of(phrase), abs=0.2)
 
 
@@ -39,6 +50,18 @@ def test_a_breath_between_gated_pauses_is_kept():
     gap = np.zeros(2 * RATE, np.float32)
     audio = np.concatenate([vowel(200, 2), gap, noise(0.5, -55), gap, vowel(200, 2)])
     assert set(range(346, 385)) <= set(Phrases.find(Spool.of(audio)).places)
+
+
+@pytest.mark.parametrize("gains_db", [[0, 0, -24, -24, -24], [0, -10, -20, -30, -35]])
+def test_soft_held_notes_and_fades_are_kept(gains_db):
+    audio = vowel(220, 10)
+    audio *= 10 ** (np.interp(np.linspace(0, 4, len(audio)), range(5), gains_db) / 20)
+    assert set(range(len(audio) // 256)) <= set(Phrases.find(Spool.of(audio)).places)
+
+
+def test_a_soft_note_after_a_long_silence_is_kept():
+    audio = np.concatenate([vowel(220, 2), np.zeros(30 * RATE, np.float32), vowel(220, 4) / 20])
+    assert set(range(32 * 87, 36 * 86)) <= set(Phrases.find(Spool.of(audio)).places)
 
 
 def test_a_quiet_passage_is_lifted_and_active():

@@ -46,6 +46,26 @@ def test_convert_prints_its_shift_and_opens_no_connection(capsys):
     assert soundfile.info("out.wav").frames == soundfile.info(SOURCE).frames
 
 
+def test_a_closed_pipe_does_not_stop_a_batch(folder):
+    closed = "import os; reader, writer = os.pipe(); os.dup2(writer, 1); os.close(reader)"
+    result = run(["resynth", str(SOURCE), str(VOICE), "-o", "out"], before=closed)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert len(list((folder / "out").iterdir())) == 2
+
+
+def test_an_interrupt_inside_the_garbage_collector_still_stops_the_command(folder):
+    interrupt = """
+import gc
+def once(phase, info):
+    if 'numpy' in sys.modules:
+        gc.callbacks.remove(once)
+        raise KeyboardInterrupt
+gc.callbacks.append(once)"""
+    result = run(CONVERT, before=interrupt)
+    assert (result.returncode, result.stderr) == (130, "unisynth: stopped\n")
+    assert not list(folder.iterdir())
+
+
 def test_an_unreachable_hub_gets_one_line(folder):
     class Refusing(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):

@@ -33,15 +33,16 @@ def test_samplers_reach_the_datas_distribution(process, sampler):
 
 @pytest.mark.parametrize("process", PROCESSES)
 def test_the_few_step_solver_beats_ddim(process):
-    exact = MEAN + DEVIATION * noise(0)
+    signal, _ = PROCESSES[process].scales(np.float32(1))
+    exact = MEAN + DEVIATION * (noise(0) - signal * MEAN)
     ddim, solver = (
-        [np.abs(draw(process, name, steps) - exact).mean() for steps in (16, 64)]
+        [np.abs(draw(process, name, steps) - exact).mean() for steps in (16, 128, 512)]
         for name in ("ddim", "dpm++")
     )
     assert solver[0] < ddim[0]
     # With four times the steps, a first-order error falls to a quarter.
-    assert ddim[1] / ddim[0] == pytest.approx(1 / 4, abs=0.03)
-    assert solver[1] / solver[0] < 1 / 8
+    assert ddim[2] / ddim[1] == pytest.approx(1 / 4, abs=0.03)
+    assert solver[2] / solver[1] < 1 / 8
 
 
 @pytest.mark.parametrize(("name", "target"), [("cosine", -1.5), ("flow", 0.5 + 1.5)])

@@ -264,3 +264,34 @@ def test_resynth_keeps_the_spectrum(speech):
     assert (
         np.abs(mel_db(unisynth_jax.resynth_array(speech, RATE).samples) - mel_db(speech)).mean() < 1
     )
+
+
+def test_a_soft_passage_keeps_its_level(convert, speech):
+    made = convert(
+        np.concatenate([speech, silence(1), speech * 0.05, silence(1), vowel(220, 4, rms=0.004)])
+    ).samples
+    assert rms_db(made[len(speech) + RATE :][: len(speech)]) == pytest.approx(
+        rms_db(speech * 0.05), abs=0.5
+    )
+    note = made[-2 * RATE : -RATE // 2]
+    assert rms_db(note) == pytest.approx(20 * np.log10(0.004), abs=0.5)
+    assert autocorrelation(note)[40:400].max() > 0.95
+
+
+def test_a_float_stem_may_pass_full_scale(convert, speech):
+    hot = speech * 4 / np.abs(speech).max()
+    assert rms_db(convert(hot).samples) == pytest.approx(rms_db(hot), abs=0.5)
+
+
+def test_borrowed_bands_follow_the_transposition():
+    telephone = (load(VOICE, 8000), 8000)
+    made = unisynth_jax.convert_array(vowel(700, 2), RATE, telephone, transpose=12).samples
+    assert band_db(made, 4850, 4950, RATE) < band_db(made, 5550, 5650, RATE) - 12
+
+
+@pytest.mark.parametrize(
+    "options", [{"seed": 1.5}, {"steps": 2.0}, {"guidance": "2"}, {"channels": "both"}]
+)
+def test_options_of_the_wrong_kind_are_refused(convert, speech, options):
+    with pytest.raises(unisynth_jax.UnisynthError, match=f"{next(iter(options))}: expected"):
+        convert(speech, **options)

@@ -1,4 +1,4 @@
-"""The command behind the shipped weights, on the example clips, with the paper's model made tiny."""
+"""The command behind the shipped weights, on the examples, with the paper's model made tiny."""
 
 import shutil
 
@@ -12,9 +12,10 @@ from unisynth_jax.cli.train_from_folders import main
 
 RECIPE = """
 from __gin__ import dynamic_registration
-from unisynth_jax.data import corpus, crops
+from unisynth_jax.data import corpus
+from unisynth_jax.data import crops
 from unisynth_jax.features import content
-from unisynth_jax.models import system, t5_voice
+from unisynth_jax.models import system
 from unisynth_jax.networks import t5
 from unisynth_jax.pipelines import train_from_folders
 from unisynth_jax.training import step

@@ -24,6 +24,15 @@ def test_a_saved_voice_an_array_and_a_folder_equal_the_file(tmp_path):
     np.testing.assert_array_equal(converted(foreign), wanted)
 
 
+def test_a_folders_conversions_and_silent_files_are_not_the_voice(tmp_path):
+    soundfile.write(tmp_path / "clip.wav", *soundfile.read(VOICE))
+    soundfile.write(tmp_path / "blank.wav", np.zeros(RATE), RATE)
+    unisynth_jax.convert(SOURCE, tmp_path, tmp_path / "converted.wav")
+    np.testing.assert_array_equal(
+        unisynth_jax.voice(tmp_path).audio, unisynth_jax.voice(VOICE).audio
+    )
+
+
 def test_references_add_up():
     one, other = unisynth_jax.voice(VOICE), unisynth_jax.voice(SOURCE)
     assert unisynth_jax.voice([one, SOURCE]).seconds == pytest.approx(one.seconds + other.seconds)

@@ -6,6 +6,7 @@ balance swings with time (people take turns) or their harmonics differ (people s
 """
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Literal
 
@@ -13,6 +14,7 @@ import numpy as np
 from jaxtyping import Bool, Complex, Float, Float32, Int
 
 from unisynth_jax.audio.decoding import BLOCK_SAMPLES
+from unisynth_jax.audio.level import ACTIVE_RANGE_DB, decibels
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.errors import UnisynthError
 
@@ -25,8 +27,7 @@ _MAX_DELAY_SECONDS = 0.03
 _SAMPLED_FRAMES = 192
 _TINY = 1e-20
 
-_ACTIVE_RANGE_DB = 25  # Frames this close to a channel's peak set its level,
-_LOUD_RANGE_DB = 12  # and frames this close decide whose voice it holds.
+_LOUD_RANGE_DB = 12  # Frames this close to a channel's peak decide whose voice it holds.
 _ABOVE_FLOOR_DB = 6
 _MIN_TURN_FRAMES = 3
 _RECENT_FRAMES = 3
@@ -93,7 +94,7 @@ class _Survey:
         peak_db = np.sort(level_db, axis=0)[-rank, np.arange(recording.channels)]
         floor_db = np.quantile(level_db, 0.1, axis=0)
         gate_db = np.minimum(floor_db + _ABOVE_FLOOR_DB, peak_db - _ABOVE_FLOOR_DB)
-        self.active = level_db >= np.maximum(peak_db - _ACTIVE_RANGE_DB, gate_db)
+        self.active = level_db >= np.maximum(peak_db - ACTIVE_RANGE_DB, gate_db)
         loud = level_db >= np.maximum(peak_db - _LOUD_RANGE_DB, gate_db)
 
         frames = _sample_frames(level_db, loud, sounding)
@@ -167,8 +168,7 @@ class _Survey:
         return -1.0 if -near.min() > max(near.max(), _MIN_INVERTED_CORRELATION) else 1.0
 
 
-def _decibels(power: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    return 10 * np.log10(power + _TINY)
+_decibels = functools.partial(decibels, floor_db=-200)
 
 
 def _frame_power(recording: Recording) -> Float32[np.ndarray, "frames channels"]:

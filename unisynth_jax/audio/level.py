@@ -4,6 +4,7 @@ Levels are decibels below full scale, one for each mel frame.
 """
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,15 @@ SILENCE_DB = -120.0
 _BLOCK_SAMPLES = 4096 * mels.HOP_SAMPLES
 ACTIVE_RANGE_DB = 25.0
 _AUDIBLE_RANGE_DB = 60.0
+_SOFTEST_NOTE_DB = 38.0
+_LONGEST_NOTE_S = 15.0
+_RUMBLE_SAMPLES = 331
 
 
-def decibels(power: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    return 10 * np.log10(np.maximum(power, 10 ** (SILENCE_DB / 10)))
+def decibels(
+    power: Float[np.ndarray, "*shape"], floor_db: float = SILENCE_DB
+) -> Float[np.ndarray, "*shape"]:
+    return 10 * np.log10(np.maximum(power, 10 ** (floor_db / 10)))
 
 
 def _hop_moments(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, "2 frames"]:
@@ -40,15 +46,14 @@ def frame_levels_db(audio: Spool) -> Float[np.ndarray, " frames"]:
 
 @dataclasses.dataclass(frozen=True)
 class Activity:
-    """`active` frames set all statistics. `audible` ones include breaths and quiet phrases.
+    """`background` frames are quiet and steady: room tone, but perhaps a soft held note.
 
-    Frames under `room_db` may be room tone, so they are never active.
+    So they never count in a statistic, yet only the `pause` frames among them may be dropped.
     """
 
     level_db: float
-    room_db: float
-    active: Bool[np.ndarray, " frames"]
-    audible: Bool[np.ndarray, " frames"]
+    background: Bool[np.ndarray, " frames"]
+    pause: Bool[np.ndarray, " frames"]
 
 
 def _gated_level_db(levels_db: Float[np.ndarray, " frames"]) -> float:
@@ -63,21 +68,42 @@ def _gated_level_db(levels_db: Float[np.ndarray, " frames"]) -> float:
     return float(level_db)
 
 
+def _lasts(
+    levels_db: Float[np.ndarray, " frames"], *, seconds: float
+) -> Bool[np.ndarray, " frames"]:
+    """Frames outside any shorter event. The floor follows fades and steps in the room."""
+    over_floor_db = levels_db - ndimage.grey_opening(levels_db, mels.frames_in(seconds))
+    return ~ndimage.binary_propagation(over_floor_db > 10, mask=over_floor_db > 5)
+
+
 def find_activity(levels_db: Float[np.ndarray, " frames"]) -> Activity:
     level_db = _gated_level_db(levels_db)
-    sounding = levels_db > SILENCE_DB
-    if not sounding.any():
-        return Activity(level_db, SILENCE_DB, sounding, sounding)
-    floor_db = float(np.percentile(levels_db[sounding], 5))
-    # A held note has no pause to measure the room in, hence the caps.
-    room_db = max(min(floor_db + 8, level_db - 12), SILENCE_DB)
-    active = levels_db > max(room_db, level_db - ACTIVE_RANGE_DB)
-    steady_db = ndimage.uniform_filter1d(levels_db, 5)
-    # Where pauses are gated to silence, the floor is the breaths: they stand out only locally.
-    nearby_floor_db = ndimage.grey_opening(steady_db, mels.frames_in(1.5))
-    threshold_db = np.minimum(floor_db + 7, nearby_floor_db + 12)
-    audible = steady_db > np.clip(threshold_db, level_db - _AUDIBLE_RANGE_DB, level_db - 15)
-    return Activity(level_db, room_db, active, (audible | active) & sounding)
+    power = 10 ** (levels_db.astype(np.float64) / 10)
+    steady_db = decibels(ndimage.convolve1d(power, np.full(11, 1 / 11)))
+    background = _lasts(steady_db, seconds=2) & (steady_db < level_db - 12)
+    runs = ndimage.label(background & _lasts(steady_db, seconds=_LONGEST_NOTE_S))[0]
+    outlasts_a_note = (runs > 0) & (np.bincount(runs)[runs] > mels.frames_in(_LONGEST_NOTE_S))
+    pause = background & (outlasts_a_note | (steady_db < level_db - _SOFTEST_NOTE_DB))
+    pause |= levels_db <= max(level_db - _AUDIBLE_RANGE_DB, SILENCE_DB)
+    return Activity(level_db, background | pause, pause)
+
+
+def active_frames(
+    levels_db: Float[np.ndarray, " frames"], *, background: Bool[np.ndarray, " frames"]
+) -> Bool[np.ndarray, " frames"]:
+    """The frames that set all statistics, in audio at the standard level."""
+    return ~background & (levels_db > STANDARD_DB - ACTIVE_RANGE_DB)
+
+
+def without_rumble(audio: Spool) -> Iterator[Float[np.ndarray, " samples"]]:
+    """Takes out DC and what lies under about 40 Hz, with no delay and no ringing into silence."""
+    for start in range(0, len(audio), _BLOCK_SAMPLES):
+        first = max(start - _RUMBLE_SAMPLES, 0)
+        block = audio.read(first, min(start + _BLOCK_SAMPLES + _RUMBLE_SAMPLES, len(audio)))
+        slow = ndimage.uniform_filter1d(
+            ndimage.uniform_filter1d(block, _RUMBLE_SAMPLES), _RUMBLE_SAMPLES
+        )
+        yield (block - slow)[start - first :][:_BLOCK_SAMPLES]
 
 
 def amplitude(gain_db: Any) -> Any:

@@ -29,12 +29,20 @@ def spread_evenly(frames: int, *, most_frames: int) -> Int[np.ndarray, " kept"]:
     return (starts[:, None] + np.arange(piece)).ravel()
 
 
-def _lift_db(levels_db: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " frames"]:
+def _lift_db(
+    levels_db: Float[np.ndarray, " frames"], background: Bool[np.ndarray, " frames"]
+) -> Float[np.ndarray, " frames"]:
     """Raises whole quiet passages, which a model would otherwise take for pauses."""
-    syllables_db = ndimage.uniform_filter1d(levels_db, 9)
-    nearby_db = ndimage.maximum_filter1d(syllables_db, mels.frames_in(3))
-    lift_db = np.clip(level.STANDARD_DB - 2 - nearby_db, 0, _MOST_LIFT_DB)
+    nearby = mels.frames_in(3)
+    loudest_db = ndimage.maximum_filter1d(ndimage.uniform_filter1d(levels_db, 9), nearby)
+    lift_db = np.clip(level.STANDARD_DB - 2 - loudest_db, 0, _MOST_LIFT_DB)
+    lift_db *= ndimage.maximum_filter1d(~background, nearby)
     return ndimage.uniform_filter1d(lift_db, mels.frames_in(0.4))
+
+
+def _near(marked: Bool[np.ndarray, " frames"], reach: int) -> Bool[np.ndarray, " padded"]:
+    """Frames within `reach` of a marked one, with room for a margin past each end."""
+    return ndimage.maximum_filter1d(np.pad(marked, MARGIN_FRAMES), 2 * reach + 1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,41 +50,39 @@ class Phrases:
     """Mono audio at the mel's rate and the standard level: each phrase with its margins.
 
     `places` are the frames of the recording that it came from; margins may lie outside it.
-    `recorded_db` are their levels there, and `levels_db` their levels here.
+    `recorded_db` are their levels there, and `levels_db` their levels here, after `gains_db`.
     """
 
     audio: Spool
     places: Int[np.ndarray, " frames"]
     recorded_db: Float[np.ndarray, " frames"]
+    gains_db: Float[np.ndarray, " frames"]
     levels_db: Float[np.ndarray, " frames"]
     active: Bool[np.ndarray, " frames"]
 
     @classmethod
     def find(cls, recorded: Spool, *, most_frames: int | None = None) -> Self:
         """Past `most_frames`, it keeps pieces that are spread evenly over the recording."""
+        recorded = Spool.from_blocks(level.without_rumble(recorded))
         recorded_db = level.frame_levels_db(recorded)
         activity = level.find_activity(recorded_db)
-        audible = np.pad(activity.audible, MARGIN_FRAMES)
-        (kept,) = np.nonzero(ndimage.maximum_filter1d(audible, 2 * MARGIN_FRAMES + 1))
+        (kept,) = np.nonzero(
+            _near(~activity.background, MARGIN_FRAMES) | _near(~activity.pause, _FADE_FRAMES)
+        )
         kept = kept[spread_evenly(len(kept), most_frames=most_frames or len(kept))]
         recorded_db = np.pad(recorded_db, MARGIN_FRAMES, constant_values=level.SILENCE_DB)[kept]
-        places = kept - MARGIN_FRAMES
-        gain_db = np.full(len(kept), level.STANDARD_DB - activity.level_db, np.float32)
-        gain_db += _lift_db(recorded_db + gain_db)
+        background = np.pad(activity.background, MARGIN_FRAMES, constant_values=True)[kept]
+        places, hop = kept - MARGIN_FRAMES, mels.HOP_SAMPLES
+        gain_db = level.STANDARD_DB - activity.level_db
+        gains_db = gain_db + _lift_db(recorded_db + gain_db, background)
         joined = Spool.from_blocks(
-            recorded.read(
-                places[run][0] * mels.HOP_SAMPLES, (places[run][-1] + 1) * mels.HOP_SAMPLES
-            )
-            for run in _runs(places)
+            recorded.read(places[run][0] * hop, (places[run][-1] + 1) * hop)
+            for run in runs_of(places)
         )
-        audio = Spool.from_blocks(
-            gain.apply(joined, level.amplitude(gain_db), hop=mels.HOP_SAMPLES)
-        )
-        levels_db = np.where(recorded_db > level.SILENCE_DB, recorded_db + gain_db, recorded_db)
-        # After the lift, a quiet passage counts as much as a loud one.
-        loud = levels_db > level.STANDARD_DB - level.ACTIVE_RANGE_DB
-        active = loud & (recorded_db > activity.room_db)
-        return cls(audio, places, recorded_db, levels_db, active)
+        audio = Spool.from_blocks(gain.apply(joined, level.amplitude(gains_db), hop=hop))
+        levels_db = np.where(recorded_db > level.SILENCE_DB, recorded_db + gains_db, recorded_db)
+        active = level.active_frames(levels_db, background=background)
+        return cls(audio, places, recorded_db, gains_db, levels_db, active)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -99,7 +105,7 @@ class Phrases:
             yield hops.reshape(-1)
 
 
-def _runs(places: Int[np.ndarray, " frames"]) -> list[slice]:
+def runs_of(places: Int[np.ndarray, " frames"]) -> list[slice]:
     """Stretches of consecutive frames, none longer than a block."""
     cuts = np.flatnonzero(np.diff(places) != 1) + 1
     starts = np.union1d(cuts, np.arange(0, len(places), _BLOCK_FRAMES))

@@ -73,6 +73,10 @@ def check_extension(path: str | os.PathLike[str]) -> None:
         raise UnisynthError(f"{path}: unknown output extension; use one of {', '.join(_FORMATS)}")
 
 
+def holds_floats(path: str | os.PathLike[str]) -> bool:
+    return "FLOAT" in _FORMATS[Path(path).suffix.lower()].subtypes
+
+
 def check_writable(path: str | os.PathLike[str], rate_hz: int, channels: int) -> None:
     """Refuses, before any work is spent on it, audio that the format of `path` cannot hold."""
     check_extension(path)

@@ -1,15 +1,23 @@
 """The `unisynth` command: each subcommand is the function of `unisynth_jax` with its name."""
 
 import io
-import signal
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import unisynth_jax
 from unisynth_jax.cli.arguments import build_parser
-from unisynth_jax.cli.process import tune_process
+from unisynth_jax.cli.process import stop_cleanly, tune_process
 from unisynth_jax.errors import UnisynthError
+
+
+def _show(line: str) -> None:
+    try:
+        print(line, flush=True)
+    except BrokenPipeError:
+        # The reader has left, as `head` does. The files still matter.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _make_audio(function: Callable[..., Any], options: dict[str, Any]) -> None:
@@ -27,16 +35,16 @@ def _make_audio(function: Callable[..., Any], options: dict[str, Any]) -> None:
             bar.update(task, total=1, completed=done)
             if written and "transpose" in options:
                 shifts = ", ".join(f"{shift:+.2f}" for shift in written.semitones)
-                print(f"{written.output}: transposed by {shifts} semitones", flush=True)
+                _show(f"{written.output}: transposed by {shifts} semitones")
             elif written:
-                print(written.output, flush=True)
+                _show(str(written.output))
 
         function(**options, progress=report)
 
 
 def _run(command: str, options: dict[str, Any]) -> None:
     if command == "voice":
-        print(f"{options['output']}: {unisynth_jax.voice(**options).seconds:.1f} s of reference")
+        _show(f"{options['output']}: {unisynth_jax.voice(**options).seconds:.1f} s of reference")
     else:
         _make_audio(getattr(unisynth_jax, command), options)
 
@@ -44,6 +52,7 @@ def _run(command: str, options: dict[str, Any]) -> None:
 def run_as_command(work: Callable[[], None]) -> int:
     """Returns the exit status of `work`, with one line and no traceback for each bad input."""
     tune_process()
+    stop_cleanly()
     try:
         work()
     except UnisynthError as error:
@@ -61,6 +70,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console that cannot show a file's name must not fail a finished conversion.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Unwinding removes a half-written temporary file.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     return run_as_command(lambda: _run(options.pop("command"), options))

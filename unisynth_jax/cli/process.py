@@ -1,8 +1,12 @@
-"""Process-wide tuning, which a command may choose for itself and a library may not."""
+"""Process-wide settings, which a command may choose for itself and a library may not."""
 
+import _thread
 import ctypes
 import os
 import platform
+import signal
+import sys
+import threading
 
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
 
@@ -18,3 +22,17 @@ def tune_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         for setting, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, 1 << 30)):
             mallopt(setting, value)
+
+
+def stop_cleanly() -> None:
+    """Makes Ctrl-C and SIGTERM unwind the program, which removes any half-written file."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def unraisable(event: "sys.UnraisableHookArgs") -> None:
+        # Python drops an interrupt that lands in JAX's garbage-collection callback.
+        if event.exc_type is KeyboardInterrupt:
+            threading.Timer(0.01, _thread.interrupt_main, [signal.SIGTERM]).start()
+        else:
+            sys.__unraisablehook__(event)
+
+    sys.unraisablehook = unraisable

@@ -1,25 +1,19 @@
 """Seeded ways to make more voices from few: another throat, another microphone, a song."""
 
-import functools
-
-import jax
 import numpy as np
 import scipy.fft
 from jaxtyping import Float, Int
 from scipy import ndimage
 
-from unisynth_jax.audio import harmonics
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.resampling import resample
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.data.corpus import at_standard_level
-from unisynth_jax.diffusion import windows
+from unisynth_jax.features import spectra
 from unisynth_jax.features.content import interpolate_rows
 from unisynth_jax.vocoders.embedded import EmbeddedVocoder
 
 _RIPPLES = np.cos(np.pi * np.outer(np.arange(1, 13), np.linspace(0, 1, mels.BANDS)))
-_HARMONIC_SHARE = 0.95 / (1 + (mels.BAND_HZ / 6000) ** 4)
-_excited = jax.jit(functools.partial(harmonics.with_harmonics, harmonic_share=_HARMONIC_SHARE))
 
 
 def random_equaliser(rng: np.random.Generator, *, spread_db: float) -> Float[np.ndarray, " bands"]:
@@ -46,7 +40,7 @@ def _voice(
     f0_hz: Float[np.ndarray, " frames"],
 ) -> Float[np.ndarray, " samples"]:
     f0_hz = f0_hz.astype(np.float32)
-    mel = windows.map_rows(_excited, envelope, f0_hz)
+    mel = spectra.mel_of_envelope(envelope, f0_hz)
     blocks = EmbeddedVocoder(rounds=1).synthesise(
         Spool.of(mel), f0_hz, seed=int(rng.integers(2**31))
     )

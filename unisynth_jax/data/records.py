@@ -47,7 +47,8 @@ class _Heard:
         self.rng = np.random.default_rng(zlib.crc32(f"{take.name} {purpose}".encode()))
         self.audio = Spool.of(take.audio)
         self.levels_db = level.frame_levels_db(self.audio)
-        self.active = level.find_activity(self.levels_db).active
+        background = level.find_activity(self.levels_db).background
+        self.active = level.active_frames(self.levels_db, background=background)
         self.pitch = track_pitch(self.audio)
         self.mel = spectra.mel_of(self.audio)
         self.envelope = spectra.envelope_of(self.mel, self.pitch.f0_hz)

@@ -1,5 +1,6 @@
 """The mel of a signal of any length, its envelope, and the bands that the recording fills."""
 
+import functools
 from collections.abc import Iterator
 
 import jax
@@ -14,6 +15,8 @@ from unisynth_jax.diffusion import windows
 _WINDOW_FRAMES = 512
 _log_mel = jax.jit(mels.log_mel)
 _envelope = jax.jit(harmonics.envelope)
+_HARMONIC_SHARE = 0.95 / (1 + (mels.BAND_HZ / 6000) ** 4)
+_excited = jax.jit(functools.partial(harmonics.with_harmonics, harmonic_share=_HARMONIC_SHARE))
 
 
 def mel_blocks(audio: Spool) -> Iterator[Float[np.ndarray, "frames bands"]]:
@@ -32,6 +35,13 @@ def envelope_of(
     mel: Float[np.ndarray, "frames bands"], f0_hz: Float[np.ndarray, " frames"]
 ) -> Float[np.ndarray, "frames bands"]:
     return windows.map_rows(_envelope, mel, f0_hz)
+
+
+def mel_of_envelope(
+    envelope: Float[np.ndarray, "frames bands"], f0_hz: Float[np.ndarray, " frames"]
+) -> Float[np.ndarray, "frames bands"]:
+    """The envelope as a clear voice would sound it: harmonic, but for the top bands."""
+    return windows.map_rows(_excited, envelope, f0_hz)
 
 
 def filled_bands(

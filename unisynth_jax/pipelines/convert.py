@@ -12,8 +12,9 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.transposition import parse_transpose
 from unisynth_jax.pipelines import results
 from unisynth_jax.pipelines.batch import Job, PathLike, plan_jobs
-from unisynth_jax.pipelines.converter import Converter, Melody, Settings, find_parts
+from unisynth_jax.pipelines.converter import Converter, Melody, find_parts
 from unisynth_jax.pipelines.rendering import Advance, Rendered
+from unisynth_jax.pipelines.settings import Settings
 from unisynth_jax.pipelines.systems import load_system
 from unisynth_jax.pipelines.voice import References, build_voice, reference_paths
 
@@ -71,6 +72,8 @@ def convert(
     jobs = plan_jobs(
         results.listed(sources), output, overwrite=overwrite, other_inputs=reference_paths(voice)
     )
+    if all(problems := [job.problem for job in jobs]):
+        raise results.BatchError([problem for problem in problems if problem], [])
     system = load_system(model)
     skip = [output, *(job.output for job in jobs)]
     converter = Converter(system, build_voice(voice, system, skip=skip), settings)

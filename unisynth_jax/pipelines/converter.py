@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from unisynth_jax import runtime
 from unisynth_jax.audio import harmonics
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.channels import ChannelMode, plan_channels
@@ -13,47 +12,18 @@ from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.diffusion import windows
-from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import spectra
 from unisynth_jax.features.analysis import Analysis
 from unisynth_jax.features.pitch import Pitch, track_pitch
-from unisynth_jax.features.transposition import Register, Transpose, choose_shift
+from unisynth_jax.features.transposition import Register, choose_shift
 from unisynth_jax.models.system import System
-from unisynth_jax.models.t5_voice import T5Voice
 from unisynth_jax.pipelines import finishing
-from unisynth_jax.pipelines.rendering import Advance, Part, Rendered, check_seed, choose_vocoder
+from unisynth_jax.pipelines.rendering import Advance, Part, Rendered
+from unisynth_jax.pipelines.settings import Settings, choose_vocoder
 from unisynth_jax.pipelines.target import Target
 from unisynth_jax.store.voice_file import Voice
 
-MOST_STEPS = 1000
-MOST_GUIDANCE = 10
 _CONTENT_SHARE_OF_WORK = 0.7
-
-
-@dataclasses.dataclass(frozen=True)
-class Settings:
-    """None stands for the model's own choice."""
-
-    transpose: Transpose
-    channels: ChannelMode
-    vocoder: str | None
-    steps: int | None
-    guidance: float | None
-    seed: int
-
-    def __post_init__(self) -> None:
-        check_seed(self.seed)
-        choose_vocoder(self.vocoder)
-        if self.steps is not None and not 1 <= self.steps <= MOST_STEPS:
-            raise UnisynthError(f"steps: expected 1 to {MOST_STEPS}, not {self.steps}")
-        if self.guidance is not None and not 0 <= self.guidance <= MOST_GUIDANCE:
-            raise UnisynthError(f"guidance: expected 0 to {MOST_GUIDANCE}, not {self.guidance}")
-
-    def applied_to(self, model: T5Voice) -> T5Voice:
-        chosen = {"steps": self.steps, "performer_guidance": self.guidance}
-        changes = {name: value for name, value in chosen.items() if value is not None}
-        sampling = dataclasses.replace(model.sampling, **changes)  # type: ignore[arg-type]
-        return dataclasses.replace(model, sampling=sampling, dtype=runtime.fast_dtype())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,19 +83,22 @@ class Converter:
         for block in system.content_extractor.extract(phrases.audio, phrases.active):
             content.append(block)
             advance(_CONTENT_SHARE_OF_WORK * len(block) / len(phrases))
+        source_hz = pitch.f0_hz
         moved_hz = np.clip(
             pitch.f0_hz * 2 ** (shift / 12), harmonics.LOWEST_HZ, harmonics.HIGHEST_HZ
         )
         pitch = Pitch(np.where(pitch.f0_hz > 0, moved_hz, 0), pitch.periodicity)
         analysis = Analysis.of(pitch, phrases.levels_db, content, active=phrases.active)
         mel = Spool((mels.BANDS,))
-        for block in self._mel_blocks(part, analysis):
+        for block in self._mel_blocks(part, analysis, source_hz):
             mel.append(block)
             advance((1 - _CONTENT_SHARE_OF_WORK) * len(block) / len(phrases))
         blocks = self._vocoder.synthesise(mel, pitch.f0_hz, seed=self._settings.seed)
         return Spool.from_blocks(blocks)
 
-    def _mel_blocks(self, part: Part, analysis: Analysis) -> Iterator[np.ndarray]:
+    def _mel_blocks(
+        self, part: Part, analysis: Analysis, source_hz: np.ndarray
+    ) -> Iterator[np.ndarray]:
         source = Spool.from_blocks(spectra.mel_blocks(part.phrases.audio), (mels.BANDS,))
 
         def compute(window: windows.Window) -> np.ndarray:
@@ -134,6 +107,7 @@ class Converter:
                 self._target.mel(conditions, window),
                 window.cut(source),
                 conditions,
+                source_hz=window.cut(source_hz),
                 voice_bands=self._target.filled_bands,
                 rate_hz=part.recording.rate_hz,
             )

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.conditions import Conditions
+from unisynth_jax.features import spectra
 from unisynth_jax.features.phones import PHONES, SILENCE
 
 _JOIN_BANDS = 5
@@ -27,9 +28,19 @@ def keep_breaths(mel: _Mel, source: _Mel, conditions: Conditions) -> _Mel:
 
 
 def finish(
-    mel: _Mel, source: _Mel, conditions: Conditions, *, voice_bands: int, rate_hz: int
+    mel: _Mel,
+    source: _Mel,
+    conditions: Conditions,
+    *,
+    source_hz: Float[np.ndarray, " frames"],
+    voice_bands: int,
+    rate_hz: int,
 ) -> _Mel:
-    mel = keep_breaths(borrow_top_bands(mel, source, bands=voice_bands), source, conditions)
+    # The source's own harmonics would sound against the transposed ones.
+    moved = spectra.mel_of_envelope(
+        spectra.envelope_of(source, source_hz), np.asarray(conditions.f0_hz)
+    )
+    mel = keep_breaths(borrow_top_bands(mel, moved, bands=voice_bands), source, conditions)
     # What the output's rate cannot hold must not count toward its loudness.
     mel[:, rate_hz / 2 < mels.BAND_HZ - mels.BAND_WIDTH_HZ] = np.log(mels.FLOOR)
     return mel

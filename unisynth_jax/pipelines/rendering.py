@@ -15,28 +15,17 @@ from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.audio.resampling import resample_blocks
 from unisynth_jax.audio.spool import Spool
-from unisynth_jax.audio.writing import write_audio
-from unisynth_jax.errors import UnisynthError
+from unisynth_jax.audio.writing import holds_floats, write_audio
 from unisynth_jax.features import spectra
-from unisynth_jax.vocoders import embedded
 
 # Called with each further share of the work that is done; the shares sum to 1.
 Advance = Callable[[float], None]
 
+SYNTHETIC_TAG = "Synthetic audio made by UniSynth"
+
 _BLOCK_SAMPLES = 1 << 18
 _TOP_BANDS = slice(int(np.searchsorted(mels.BAND_HZ, 8000)), mels.BANDS - 1)
 _MOST_AIR_GAIN = 2.0
-
-
-def choose_vocoder(name: str | None) -> embedded.EmbeddedVocoder:
-    if name not in (None, embedded.NAME):
-        raise UnisynthError(f"vocoder: expected {embedded.NAME}, not {name!r}")
-    return embedded.EmbeddedVocoder()
-
-
-def check_seed(seed: int) -> None:
-    if not 0 <= seed < 2**31:
-        raise UnisynthError(f"seed: expected a whole number from 0 to {2**31 - 1}, not {seed}")
 
 
 def at_mel_rate(recording: Recording, track: Track) -> Spool:
@@ -66,8 +55,10 @@ class Part:
         phrases, rate_hz = self.phrases, self.recording.rate_hz
         if not len(phrases):
             return Spool()
-        gains = gain.follow_levels(level.frame_levels_db(made), wanted_db=phrases.recorded_db)
-        gains *= phrases.faded_edges()
+        made = Spool.from_blocks(level.without_rumble(made))
+        made_db = level.frame_levels_db(made) - phrases.gains_db
+        gains = gain.follow_levels(made_db, wanted_db=phrases.recorded_db)
+        gains *= level.amplitude(-phrases.gains_db) * phrases.faded_edges()
         levelled = Spool.from_blocks(gain.apply(made, gains, hop=mels.HOP_SAMPLES))
         placed = phrases.restore(levelled, frames=mels.frame_count(len(self.audio)) + 1)
         body = Spool.from_blocks(resample_blocks(placed, mels.RATE_HZ, rate_hz))
@@ -98,7 +89,7 @@ class Part:
             )
             for audio in (levelled, phrases.audio)
         )
-        ratio = made / original * level.amplitude(phrases.levels_db - phrases.recorded_db)
+        ratio = made / original * level.amplitude(phrases.gains_db)
         gains = np.zeros(mels.frame_count(len(self.audio)))
         inside = (phrases.places >= 0) & (phrases.places < len(gains))
         gains[phrases.places[inside]] = (np.minimum(ratio, _MOST_AIR_GAIN) * phrases.faded_edges())[
@@ -133,19 +124,24 @@ class Rendered:
             )
         return cls(source, mixed, tuple(shift for _, _, shift in tracks))
 
-    def _blocks(self) -> Iterator[Float[np.ndarray, "samples channels"]]:
-        return gain.limit_peaks(self.samples, rate_hz=self.source.rate_hz)
+    def _blocks(self, *, holds_floats: bool) -> Iterator[Float[np.ndarray, "samples channels"]]:
+        ceiling = gain.PEAK_CEILING
+        if self.source.subtype in ("FLOAT", "DOUBLE") and holds_floats:
+            # A float stem may rightly go past full scale.
+            peak = max(np.abs(block).max() for block in self.source.samples.blocks(_BLOCK_SAMPLES))
+            ceiling = peak if peak > 1 else ceiling
+        return gain.limit_peaks(self.samples, rate_hz=self.source.rate_hz, ceiling=ceiling)
 
     def array(self) -> Float[np.ndarray, "samples channels"]:
-        return np.concatenate(list(self._blocks()))
+        return np.concatenate(list(self._blocks(holds_floats=True)))
 
     def write(self, path: Path) -> None:
         shifts = ",".join(f"{shift:+.2f}" for shift in self.semitones)
         write_audio(
             path,
-            self._blocks(),
+            self._blocks(holds_floats=holds_floats(path)),
             rate_hz=self.source.rate_hz,
             channels=self.source.channels,
             subtype=self.source.subtype,
-            comment=f"Synthetic audio made by UniSynth; transpose={shifts}",
+            comment=f"{SYNTHETIC_TAG}; transpose={shifts}",
         )

@@ -13,7 +13,8 @@ from unisynth_jax.features import spectra
 from unisynth_jax.features.pitch import track_pitch
 from unisynth_jax.pipelines import results
 from unisynth_jax.pipelines.batch import PathLike, plan_jobs
-from unisynth_jax.pipelines.rendering import Advance, Part, Rendered, check_seed, choose_vocoder
+from unisynth_jax.pipelines.rendering import Advance, Part, Rendered
+from unisynth_jax.pipelines.settings import check_seed, choose_vocoder
 from unisynth_jax.pipelines.systems import load_system
 
 

@@ -1,7 +1,8 @@
 """`unisynth voice`: reference recordings to a voice, which can be saved and used again."""
 
+import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,14 +11,15 @@ from jaxtyping import Bool, Float, Real
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.channels import plan_channels
-from unisynth_jax.audio.phrases import Phrases, spread_evenly
+from unisynth_jax.audio.phrases import Phrases, runs_of, spread_evenly
 from unisynth_jax.audio.reading import Recording, read_recording, recording_from_array
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.audio.writing import read_comment
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.pitch import track_pitch
 from unisynth_jax.models.system import System
 from unisynth_jax.pipelines.batch import PathLike, check_output, find_audio
-from unisynth_jax.pipelines.rendering import at_mel_rate
+from unisynth_jax.pipelines.rendering import SYNTHETIC_TAG, at_mel_rate
 from unisynth_jax.pipelines.systems import load_system
 from unisynth_jax.store.voice_file import SUFFIX, Voice, read_voice, write_voice
 
@@ -26,6 +28,7 @@ References = Reference | Sequence[Reference]
 
 LONGEST_S = 90
 SHORTEST_S = 1.5
+_MOST_FRAMES = mels.frames_in(LONGEST_S)
 _LEAST_VOICED_S = 0.4
 _QUIETEST_DB = -75
 
@@ -37,12 +40,13 @@ class _Clip(NamedTuple):
 
 
 def _listed(references: Any) -> list[Reference]:
-    if isinstance(references, np.ndarray):
-        raise UnisynthError("voice: give an array with its rate, as (samples, rate_hz)")
-    if isinstance(references, str | os.PathLike | Voice):
-        return [references]
-    items = list(references)
-    return [tuple(items)] if items and isinstance(items[0], np.ndarray) else items
+    is_one = isinstance(references, str | os.PathLike | Voice | np.ndarray)
+    items: list[Any] = [references] if is_one else list(references)
+    if len(items) == 2 and isinstance(items[0], np.ndarray) and np.ndim(items[1]) == 0:
+        return [(items[0], items[1])]
+    if any(isinstance(each, np.ndarray) for each in items):
+        raise UnisynthError("voice: give each array with its rate, as (samples, rate_hz)")
+    return items
 
 
 def reference_paths(references: References) -> list[PathLike]:
@@ -58,38 +62,51 @@ def _open(reference: Reference) -> Voice | Recording:
     return read_voice(Path(reference)) if is_saved else read_recording(reference)
 
 
+def _files(paths: Sequence[PathLike], skip: Sequence[PathLike]) -> list[Path]:
+    """In folders, earlier conversions are passed over: they are not the real voice."""
+    named = set(map(Path, paths))
+    found = find_audio(paths, skip)
+    return [path for path in found if path in named or SYNTHETIC_TAG not in read_comment(path)]
+
+
 def _clip(opened: Voice | Recording) -> _Clip:
     if isinstance(opened, Voice):
         return _Clip(opened.audio.reshape(-1, mels.HOP_SAMPLES), opened.levels_db, opened.active)
     (track,) = plan_channels(opened, "mix")
-    phrases = Phrases.find(at_mel_rate(opened, track), most_frames=mels.frames_in(LONGEST_S))
-    if not len(phrases) or phrases.recorded_db.max() < _QUIETEST_DB:
-        raise UnisynthError(f"{opened.name}: the reference is silent")
+    phrases = Phrases.find(at_mel_rate(opened, track), most_frames=_MOST_FRAMES)
     # Rounded as a saved voice is, so that saving changes no result.
-    audio = phrases.audio.read(0, len(phrases.audio)).astype(np.float16)
-    return _Clip(audio.reshape(-1, mels.HOP_SAMPLES), phrases.levels_db, phrases.active)
+    hops = (
+        phrases.audio.read(0, len(phrases.audio)).astype(np.float16).reshape(-1, mels.HOP_SAMPLES)
+    )
+    frames = len(phrases) * bool((phrases.recorded_db > _QUIETEST_DB).any())
+    return _Clip(hops[:frames], phrases.levels_db[:frames], phrases.active[:frames])
+
+
+def _pool(clips: Iterable[_Clip]) -> _Clip:
+    """Joins any number of clips in flat memory, and keeps `LONGEST_S` of them."""
+    spools = Spool((mels.HOP_SAMPLES,), np.float16), Spool(), Spool(dtype=bool)
+    for clip in clips:
+        for spool, rows in zip(spools, clip, strict=True):
+            spool.append(rows)
+    kept = spread_evenly(len(spools[0]), most_frames=_MOST_FRAMES)
+    pieces = [(kept[run][0], kept[run][-1] + 1) for run in runs_of(kept)] or [(0, 0)]
+    return _Clip(*(np.concatenate([spool.read(*piece) for piece in pieces]) for spool in spools))
 
 
 def build_voice(references: References, system: System, *, skip: Sequence[PathLike] = ()) -> Voice:
     listed = _listed(references)
-    if not listed:
-        raise UnisynthError("voice: no reference was given")
-    name = ", ".join(map(str, reference_paths(listed))) or "voice array"
+    paths = reference_paths(listed)
+    name = ", ".join(map(str, paths)) or "voice"
     in_memory = [each for each in listed if not isinstance(each, str | os.PathLike)]
-    sources: list[Reference] = [*in_memory, *find_audio(reference_paths(listed), skip)]
-    clips = []
-    for opened in map(_open, sources):
-        if (
-            len(sources) == 1
-            and isinstance(opened, Voice)
-            and opened.extractor_id == system.extractor_id
-        ):
-            return opened
-        clips.append(_clip(opened))
-    clip = _Clip(*map(np.concatenate, zip(*clips, strict=True)))
-    kept = spread_evenly(len(clip.active), most_frames=mels.frames_in(LONGEST_S))
-    hops, levels_db, active = (rows[kept] for rows in clip)
-
+    sources: list[Reference] = [*in_memory, *_files(paths, skip)]
+    if not sources:
+        raise UnisynthError(f"{name}: holds no recording of a real voice")
+    first = _open(sources[0])
+    if len(sources) == 1 and isinstance(first, Voice) and first.extractor_id == system.extractor_id:
+        return first
+    hops, levels_db, active = _pool(map(_clip, itertools.chain([first], map(_open, sources[1:]))))
+    if not len(active):
+        raise UnisynthError(f"{name}: the reference is silent")
     sounding = np.flatnonzero(active)
     seconds = (np.ptp(sounding) + 1 if len(sounding) else 0) / mels.FRAME_RATE_HZ
     if seconds < SHORTEST_S:

@@ -1,0 +1,54 @@
+"""A user's options, checked before any work is done."""
+
+import dataclasses
+import numbers
+from typing import Any
+
+from unisynth_jax import runtime
+from unisynth_jax.audio.channels import ChannelMode
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features.transposition import Transpose
+from unisynth_jax.models.t5_voice import T5Voice
+from unisynth_jax.vocoders import embedded
+
+
+def _check_range(name: str, value: Any, kind: Any, lowest: int, highest: int) -> None:
+    if not (isinstance(value, kind) and lowest <= value <= highest):
+        what = "a whole number" if kind is numbers.Integral else "a number"
+        raise UnisynthError(f"{name}: expected {what} from {lowest} to {highest}, not {value!r}")
+
+
+def check_seed(seed: int) -> None:
+    _check_range("seed", seed, numbers.Integral, 0, 2**31 - 1)
+
+
+def choose_vocoder(name: str | None) -> embedded.EmbeddedVocoder:
+    if name not in (None, embedded.NAME):
+        raise UnisynthError(f"vocoder: expected {embedded.NAME}, not {name!r}")
+    return embedded.EmbeddedVocoder()
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """None stands for the model's own choice."""
+
+    transpose: Transpose
+    channels: ChannelMode
+    vocoder: str | None
+    steps: int | None
+    guidance: float | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_seed(self.seed)
+        choose_vocoder(self.vocoder)
+        if self.steps is not None:
+            _check_range("steps", self.steps, numbers.Integral, 1, 1000)
+        if self.guidance is not None:
+            _check_range("guidance", self.guidance, numbers.Real, 0, 10)
+
+    def applied_to(self, model: T5Voice) -> T5Voice:
+        chosen = {"steps": self.steps, "performer_guidance": self.guidance}
+        changes = {name: value for name, value in chosen.items() if value is not None}
+        sampling = dataclasses.replace(model.sampling, **changes)  # type: ignore[arg-type]
+        return dataclasses.replace(model, sampling=sampling, dtype=runtime.fast_dtype())
