@@ -18,6 +18,8 @@ MARGIN_FRAMES = mels.frames_in(0.3)
 _FADE_FRAMES = mels.frames_in(0.1)
 _BLOCK_FRAMES = 2048
 _MOST_LIFT_DB = 30.0
+_HELD_FRAMES = mels.frames_in(0.25)
+_SOFT_NOTE_DB = 6.0
 
 
 def spread_evenly(frames: int, *, most_frames: int) -> Int[np.ndarray, " kept"]:
@@ -86,6 +88,21 @@ class Phrases:
 
     def __len__(self) -> int:
         return len(self.places)
+
+    def with_soft_notes_lifted(self, tonal: Bool[np.ndarray, " frames"]) -> Self:
+        """Only its pitch tells a soft held note from room tone, which is how a model hears it."""
+        held = ndimage.binary_opening(tonal, np.ones(_HELD_FRAMES))
+        lift_db = held * np.clip(
+            level.STANDARD_DB - _SOFT_NOTE_DB - self.levels_db, 0, _MOST_LIFT_DB
+        )
+        lift_db = ndimage.uniform_filter1d(lift_db, 7)
+        blocks = gain.apply(self.audio, level.amplitude(lift_db), hop=mels.HOP_SAMPLES)
+        return dataclasses.replace(
+            self,
+            audio=Spool.from_blocks(blocks),
+            gains_db=self.gains_db + lift_db,
+            levels_db=self.levels_db + lift_db,
+        )
 
     def faded_edges(self) -> Float[np.ndarray, " frames"]:
         """Gains that fall to 0 where a phrase meets a pause that was cut."""

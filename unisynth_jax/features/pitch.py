@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 from scipy import ndimage
 
 from unisynth_jax.audio import mel as mels
@@ -39,6 +39,10 @@ class Pitch:
 
     f0_hz: Float[np.ndarray, " frames"]
     periodicity: Float[np.ndarray, " frames"]
+
+    @property
+    def tonal(self) -> Bool[np.ndarray, " frames"]:
+        return (self.f0_hz > 0) & (self.periodicity > 0.8)
 
 
 def semitones(f0_hz: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " frames"]:

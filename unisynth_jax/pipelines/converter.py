@@ -62,7 +62,9 @@ class Converter:
         melodies = melodies or [Melody.of(part.phrases) for part in parts]
         together = together or [melody.register for melody in melodies]
         made = []
-        for part, melody in zip(parts, melodies, strict=True):
+        for found, melody in zip(parts, melodies, strict=True):
+            phrases = found.phrases.with_soft_notes_lifted(melody.pitch.tonal)
+            part = dataclasses.replace(found, phrases=phrases)
             shift = choose_shift(
                 melody.register,
                 target=self._target.register,

@@ -9,15 +9,15 @@ from unisynth_jax.conditions import Conditions
 from unisynth_jax.features import spectra
 from unisynth_jax.features.phones import PHONES, SILENCE
 
-_JOIN_BANDS = 5
-_MOST_BORROWED_GAIN = 15 / mels.DB_PER_NEPER
+_JOIN_BANDS = 8
+_MOST_BORROWED_GAIN = 6 / mels.DB_PER_NEPER
 _Mel = Float[np.ndarray, "frames bands"]
 
 
 def borrow_top_bands(mel: _Mel, source: _Mel, *, bands: int) -> _Mel:
     """Continues `mel` above its first `bands` with the source's shape, joined at the same level."""
     join = (mel - source)[:, bands - _JOIN_BANDS : bands].mean(1, keepdims=True)
-    # The cap leaves a source's empty top band empty.
+    # Uncapped, a dip or an empty top band in the source would turn into hiss.
     return np.hstack([mel[:, :bands], source[:, bands:] + np.minimum(join, _MOST_BORROWED_GAIN)])
 
 

@@ -7,7 +7,6 @@ import flax.errors
 import jax
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy import ndimage
 
 from unisynth_jax.audio import level
 from unisynth_jax.audio import mel as mels
@@ -27,19 +26,10 @@ from unisynth_jax.store.voice_file import Voice
 
 _Mel = Float[np.ndarray, "frames bands"]
 _SEGMENTS_PER_WINDOW = 3
-_HELD_FRAMES = mels.frames_in(0.15)
-_SOFT_NOTE_DB = -8.0
 _FOLDS = 5
 _FOLD_FRAMES = mels.frames_in(0.75)
 
 _generate = jax.jit(T5Voice.generate, static_argnums=0)
-
-
-def _soft_note_lift_db(conditions: Conditions) -> Float[np.ndarray, " frames"]:
-    """A model learns that quiet frames are mostly room noise, so soft notes are made louder."""
-    clear = (conditions.f0_hz > 0) & (conditions.periodicity > 0.8)
-    held = ndimage.binary_opening(clear, np.ones(_HELD_FRAMES))
-    return ndimage.uniform_filter1d(held * np.maximum(_SOFT_NOTE_DB - conditions.level_db, 0), 5)
 
 
 class Target:
@@ -96,12 +86,10 @@ class Target:
 
     def mel(self, conditions: Conditions, window: windows.Window) -> _Mel:
         """The mel for one of `stream`'s windows."""
-        lift_db = _soft_note_lift_db(conditions)
-        conditions = conditions._replace(level_db=conditions.level_db + lift_db)
         mel = self._sample(self._profile.inform(conditions), window)
-        if self._correction is not None:
-            mel = mel + self._system.config.correction * self._correction.of(conditions)
-        return mel - lift_db[:, None] / mels.DB_PER_NEPER
+        if self._correction is None:
+            return mel
+        return mel + self._system.config.correction * self._correction.of(conditions)
 
     def stream(self, compute: Callable[[windows.Window], _Mel], frames: int) -> Iterator[_Mel]:
         size, overlap = self._model.window_frames(_SEGMENTS_PER_WINDOW), self._model.overlap_frames
