@@ -30,10 +30,15 @@ class MelSettings:
 @pydantic.with_config(extra="forbid")
 @dataclasses.dataclass(frozen=True)
 class SystemConfig:
-    """`correction` is how much of the model's error on the reference is taken out of a result."""
+    """Two shares trade clear words and a clean sound for likeness; 0 turns each off.
+
+    `correction` scales the model's error on the reference, which is added to a result.
+    `pronunciation` moves the content toward that of the nearest reference frames.
+    """
 
     model: T5Voice
     correction: float = 0.0
+    pronunciation: float = 0.0
     content: ContentConfig = dataclasses.field(default_factory=ContentConfig)
     phone_head: PhoneHead = dataclasses.field(default_factory=PhoneHead)
     pitch: Literal["swift"] = "swift"

@@ -7,6 +7,7 @@ import flax.errors
 import jax
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy import ndimage
 
 from unisynth_jax.audio import level
 from unisynth_jax.audio import mel as mels
@@ -18,7 +19,7 @@ from unisynth_jax.features import spectra
 from unisynth_jax.features.analysis import Analysis
 from unisynth_jax.features.correction import Correction
 from unisynth_jax.features.pitch import Pitch
-from unisynth_jax.features.reference import BANK_STRIDE, Bank, Profile
+from unisynth_jax.features.reference import BANK_STRIDE, Bank, Profile, keys_of, mean_of_nearest
 from unisynth_jax.features.transposition import Register
 from unisynth_jax.models.system import System
 from unisynth_jax.models.t5_voice import T5Voice
@@ -26,6 +27,7 @@ from unisynth_jax.store.voice_file import Voice
 
 _Mel = Float[np.ndarray, "frames bands"]
 _SEGMENTS_PER_WINDOW = 3
+_SOUNDS_ALIKE = 6
 _FOLDS = 5
 _FOLD_FRAMES = mels.frames_in(0.75)
 
@@ -52,6 +54,10 @@ class Target:
         )
         sounding = voice.levels_db[::BANK_STRIDE] > level.STANDARD_DB + QUIETEST_DB
         self._profile = Profile(bank.select(sounding), system.features["average_voice"])
+        self._keys, self._content = (
+            bank.keys[sounding],
+            np.asarray(conditions.content)[::BANK_STRIDE][sounding],
+        )
         self._correction = None
         if system.config.correction:
             made = self._imitate(conditions, bank, sounding)
@@ -84,8 +90,19 @@ class Target:
         except flax.errors.FlaxError as error:
             raise UnisynthError("model: its weights do not fit its config.json") from error
 
+    def _in_own_words(self, conditions: Conditions) -> Conditions:
+        """Content still carries some of the source's way of saying each sound."""
+        nearest = mean_of_nearest(
+            keys_of(conditions), self._keys, self._content, count=_SOUNDS_ALIKE
+        )
+        pull = ndimage.uniform_filter1d(nearest, 3, axis=0) - conditions.content
+        return conditions._replace(
+            content=conditions.content + self._system.config.pronunciation * pull
+        )
+
     def mel(self, conditions: Conditions, window: windows.Window) -> _Mel:
         """The mel for one of `stream`'s windows."""
+        conditions = self._in_own_words(conditions)
         mel = self._sample(self._profile.inform(conditions), window)
         if self._correction is None:
             return mel

@@ -29,7 +29,7 @@ _BANDS_TO_BINS = np.stack(
 
 @dataclasses.dataclass(frozen=True)
 class EmbeddedVocoder:
-    rounds: int = 2
+    rounds: int = 3
     lowest_noise: float = 0.02
     half_noise_hz: float = 7000.0
 
