@@ -1,7 +1,9 @@
 """Process-wide settings, which a command may choose for itself and a library may not."""
 
 import _thread
+import atexit
 import ctypes
+import gc
 import os
 import platform
 import signal
@@ -16,6 +18,9 @@ def tune_process() -> None:
     # OpenBLAS's idle threads spin, and take the cores from XLA's.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
+    # Imports make a million objects that never die; scanning them is a tenth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if platform.libc_ver()[0] == "glibc":
         # XLA allocates its scratch memory at every call. By default glibc would hand it back to
         # the kernel each time, and the page faults would cost a third of the run.

@@ -98,6 +98,16 @@ def _patches(x: Float[Array, "steps inner"], *, taps: int, stride: int) -> Array
     return x[starts[:, None] + np.arange(taps)].reshape(len(starts), -1)
 
 
+def _strided_convolution(x: Float[Array, "steps inner"], kernel: Array, *, stride: int) -> Array:
+    """For up to `stride + 1` taps. Gathering patches would cost as much as the product."""
+    split = stride * x.shape[1]
+    steps = (len(x) - len(kernel) // x.shape[1]) // stride + 1
+    result = matmul(x[: steps * stride].reshape(steps, split), kernel[:split], kernel.dtype)
+    if len(kernel) > split:
+        result += matmul(x[stride::stride][:steps], kernel[split:], kernel.dtype)
+    return result
+
+
 def _fold_group_norm(params: Params, audio: Array, counted: Array) -> tuple[Array, Array]:
     """The first convolution with its norm over time folded in, so chunks can run alone."""
     kernel, (scale, bias) = params["first_conv"], params["group_norm"]
@@ -119,9 +129,14 @@ def _positions(params: Params, x: Float[Array, "frames width"]) -> Float[Array, 
     groups = len(kernel)
     span = kernel.shape[1] * groups // x.shape[1]
     taps = span - _POSITION_BLOCK + 1
-    padded = jnp.pad(x.astype(kernel.dtype), ((taps // 2, taps // 2 - 1), (0, 0)))
-    grouped = einops.rearrange(padded, "frame (group inner) -> group frame inner", group=groups)
-    patches = jax.vmap(functools.partial(_patches, taps=span, stride=_POSITION_BLOCK))(grouped)
+    steps, hops = len(x) // _POSITION_BLOCK, -(-span // _POSITION_BLOCK)
+    after = (hops - 1) * _POSITION_BLOCK - taps // 2
+    padded = jnp.pad(x, ((taps // 2, after), (0, 0))).astype(kernel.dtype)
+    pattern = "(step block) (group inner) -> group step (block inner)"
+    rows = einops.rearrange(padded, pattern, group=groups, block=_POSITION_BLOCK)
+    patches = jnp.concatenate([rows[:, i : i + steps] for i in range(hops)], -1)[
+        ..., : kernel.shape[1]
+    ]
     blocks = jnp.matmul(patches, kernel, preferred_element_type=jnp.float32)
     pattern = "group step (block out) -> (step block) (group out)"
     return _gelu(einops.rearrange(blocks, pattern, block=_POSITION_BLOCK) + params["position_bias"])
@@ -136,10 +151,7 @@ def _front(params: Params, audio: Array, valid: Array, counted: Array) -> Array:
             _linear(_patches(samples[:, None], taps=len(first[0]), stride=_STRIDES[0]), first)
         )
         for kernel, stride in zip(params["convs"], _STRIDES[1:], strict=True):
-            # Without the barrier, XLA computes each GELU again for every patch that holds it.
-            x = jax.lax.optimization_barrier(x.astype(kernel.dtype))
-            patches = _patches(x, taps=len(kernel) // x.shape[1], stride=stride)
-            x = _gelu(matmul(patches, kernel, kernel.dtype))
+            x = _gelu(_strided_convolution(x.astype(kernel.dtype), kernel, stride=stride))
         return x
 
     # Half a second at a time keeps the widest activations in the processor's cache.

@@ -1,6 +1,7 @@
 """A model fitted to one voice: conditions in, that voice's mel out."""
 
 import operator
+import threading
 from collections.abc import Callable, Iterator
 
 import flax.errors
@@ -31,6 +32,7 @@ _SOUNDS_ALIKE = 6
 _FOLDS = 5
 _FOLD_FRAMES = mels.frames_in(0.75)
 
+_dispatching = threading.Lock()
 _generate = jax.jit(T5Voice.generate, static_argnums=0)
 
 
@@ -84,9 +86,10 @@ class Target:
     def _sample(self, conditions: Conditions, window: windows.Window) -> _Mel:
         rng = jax.random.key(self._seed)
         try:
-            return np.asarray(
-                _generate(self._model, self._system.weights, conditions, rng, window.start)
-            )
+            # Otherwise the first two windows would each trace and compile the model.
+            with _dispatching:
+                mel = _generate(self._model, self._system.weights, conditions, rng, window.start)
+            return np.asarray(mel)
         except flax.errors.FlaxError as error:
             raise UnisynthError("model: its weights do not fit its config.json") from error
 
