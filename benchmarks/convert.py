@@ -36,6 +36,14 @@ with torch.inference_mode():
 print(time.perf_counter() - started)
 """
 
+WARM_CALL = """
+import sys, time, soundfile, unisynth_jax
+for _ in range(2):
+    started = time.perf_counter()
+    unisynth_jax.convert_array(*soundfile.read(sys.argv[1]), sys.argv[2])
+print(time.perf_counter() - started)
+"""
+
 
 def read_speech(folder: Path, seconds: float) -> np.ndarray:
     clips = []
@@ -101,6 +109,20 @@ def main(speech_folder: Path, scratch: Path) -> None:
     for minutes in (2, 5, 20):
         source = clip(60 * minutes, studio=True)
         row(f"`convert`, {minutes} min, 48 kHz stereo", "convert", source, "--voice", voice, *out)
+    (scratch / "takes").mkdir()
+    for number in range(50):
+        write_input(scratch / f"takes/{number}.wav", np.roll(speech, -6 * RATE_HZ * number), 6)
+    row(
+        "`convert`, 50 files of 6 s",
+        "convert",
+        scratch / "takes",
+        "--voice",
+        voice,
+        "-o",
+        scratch / "o",
+    )
+    warm = float(subprocess.check_output([sys.executable, "-c", WARM_CALL, clip(5), saved]))
+    print(f"| `convert_array`, 5 s, saved voice, second call | {warm:.2f} | |")
     row("`voice`, 1 hour", "voice", clip(3600), "-o", saved, "--overwrite")
     row("`resynth`, 5 min", "resynth", clip(300), *out)
     print(f"\n5 minutes: {ours / yardstick:.2f} of the yardstick, {300 / ours:.0f}x real time.")

@@ -39,7 +39,7 @@ def test_every_layer_matches_transformers(audio, exact):
     model = transformers.Wav2Vec2Model.from_pretrained(CONFIG.repository, revision=CONFIG.revision)
     normalised = torch.tensor((audio - audio.mean()) / audio.std())[None]
     with torch.inference_mode():
-        wanted = model.eval()(normalised, output_hidden_states=True).hidden_states
+        wanted = model.eval().double()(normalised.double(), output_hidden_states=True).hidden_states
     for got, layer in zip(exact, wanted, strict=True):
         np.testing.assert_allclose(got, layer[0], atol=1e-4 * np.ptp(layer.numpy()))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from flax.traverse_util import flatten_dict, unflatten_dict
 from signals import RATE, SOURCE, load, rms_db
 
 import unisynth_jax
@@ -62,13 +63,17 @@ def test_saving_a_model_again_changes_nothing(tmp_path):
         ({"mel": {"hop_samples": 512}}, "hop_samples=512"),
         ({"pitch": "crepe-full"}, "pitch: .*swift"),
         ({"vocoder": "bigvgan"}, "vocoder: .*embedded"),
-        ({"model": {"netwrok": {}}}, "model.netwrok"),
-        ({"model": {}}, "weights do not fit"),
+        ({"model": {"netwrok": 1}}, "model.netwrok"),
+        ({"model": {"network": {"width": 32}}}, "weights do not fit"),
+        ({"model": {"process": None}}, "model.process is missing"),
     ],
 )
 def test_a_model_that_asks_for_something_else_is_refused(copy, change, message):
     path = copy / "model/config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    settings = flatten_dict(json.loads(path.read_text())) | flatten_dict(change)
+    path.write_text(
+        json.dumps(unflatten_dict({k: v for k, v in settings.items() if v is not None}))
+    )
     with pytest.raises(UnisynthError, match=message):
         unisynth_jax.convert_array(
             load(SOURCE)[:RATE], RATE, copy / "reader.voice", model=path.parent

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import jax
 import numpy as np
 import pydantic
+from flax.traverse_util import flatten_dict
 from jaxtyping import Float
 
 from unisynth_jax.audio import mel as mels
@@ -65,6 +66,11 @@ class System:
             first = error.errors()[0]
             setting = ".".join(map(str, first["loc"]))
             raise UnisynthError(f"{where}: {setting}: {first['msg']}") from error
+        if (
+            missing := flatten_dict(dataclasses.asdict(config)).keys()
+            - flatten_dict(saved.config).keys()
+        ):
+            raise UnisynthError(f"{where}: {'.'.join(min(missing))} is missing")
         if config.mel != MelSettings():
             raise UnisynthError(
                 f"{where}: needs {config.mel}, but the front end has {MelSettings()}"

@@ -108,20 +108,25 @@ def _strided_convolution(x: Float[Array, "steps inner"], kernel: Array, *, strid
     return result
 
 
-def _fold_group_norm(params: Params, audio: Array, counted: Array) -> tuple[Array, Array]:
-    """The first convolution with its norm over time folded in, so chunks can run alone."""
-    kernel, (scale, bias) = params["first_conv"], params["group_norm"]
-    patches = _patches(audio[:, None], taps=len(kernel), stride=_STRIDES[0])
-    steps = HOP_SAMPLES // _STRIDES[0]
-    weight = jnp.pad(jnp.repeat(counted, steps), (0, len(patches) - len(counted) * steps), "edge")
-    weight = weight / jnp.maximum(weight.sum(), 1)
-    with jax.default_matmul_precision("highest"):
-        mean = weight @ patches
-        covariance = ((patches - mean).T * weight) @ (patches - mean)
-        variance = ((covariance @ kernel) * kernel).sum(0)
-        # The model expects audio of unit variance, which shows only in the epsilon.
-        gain = scale * jax.lax.rsqrt(variance + _EPSILON * (covariance[0, 0] + 1e-7))
-        return kernel * gain, bias - (mean @ kernel) * gain
+def _fold_group_norm(
+    params: Params, audio: Float[np.ndarray, " samples"], counted: Bool[np.ndarray, " frames"]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first convolution with its norm over time folded in, so chunks can run alone.
+
+    In float64, since a high-pass filter's variance is a small difference of large terms.
+    """
+    kernel, scale, bias = (
+        np.asarray(each, np.float64) for each in (params["first_conv"], *params["group_norm"])
+    )
+    patches = np.lib.stride_tricks.sliding_window_view(audio, len(kernel))[:: _STRIDES[0]]
+    frames = np.arange(len(patches)) * _STRIDES[0] // HOP_SAMPLES
+    patches = patches[counted.take(frames, mode="clip")].astype(np.float64)
+    covariance = np.cov(patches.T, bias=True)
+    variance = ((covariance @ kernel) * kernel).sum(0)
+    # The model expects audio of unit variance, which shows only in the epsilon.
+    gain = scale / np.sqrt(variance + _EPSILON * (covariance.diagonal().mean() + 1e-12))
+    folded = kernel * gain, bias - (patches.mean(0) @ kernel) * gain
+    return folded[0].astype(np.float32), folded[1].astype(np.float32)
 
 
 def _positions(params: Params, x: Float[Array, "frames width"]) -> Float[Array, "frames width"]:
@@ -143,9 +148,7 @@ def _positions(params: Params, x: Float[Array, "frames width"]) -> Float[Array, 
 
 
 @jax.jit
-def _front(params: Params, audio: Array, valid: Array, counted: Array) -> Array:
-    first = _fold_group_norm(params, audio, counted)
-
+def _front(params: Params, first: tuple[Array, Array], audio: Array, valid: Array) -> Array:
     def convolve(samples: Array) -> Array:
         x = _gelu(
             _linear(_patches(samples[:, None], taps=len(first[0]), stride=_STRIDES[0]), first)
@@ -182,7 +185,7 @@ def hidden_states(
     `frames` is a multiple of `CHUNK_FRAMES`, and `audio` spans their receptive fields exactly.
     Frames that are not `valid` are padding. Only `counted` frames set the level statistics.
     """
-    x = _front(params["front"], audio, valid, counted)
+    x = _front(params["front"], _fold_group_norm(params["front"], audio, counted), audio, valid)
     yield x
     for layer in params["layers"]:
         x = _layer(layer, x, valid)
