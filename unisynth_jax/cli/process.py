@@ -18,8 +18,8 @@ def tune_process() -> None:
     # OpenBLAS's idle threads spin, and take the cores from XLA's.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
-    # Imports make a million objects that never die; scanning them is a tenth of a short run.
-    gc.set_threshold(100_000)
+    # Most objects come from imports and never die, so scanning them only slows a short run.
+    gc.set_threshold(4000)
     atexit.register(gc.freeze)
     if platform.libc_ver()[0] == "glibc":
         # XLA allocates its scratch memory at every call. By default glibc would hand it back to

@@ -15,7 +15,7 @@ _VIBRATO_FRAMES = mels.frames_in(0.16)
 _NOTE_FRAMES = mels.frames_in(0.23)
 _NOTE_WIDTH_SEMITONES = 0.9
 _LEAST_EVIDENCE_FRAMES = mels.frames_in(0.6)
-_SHORT_FRAMES = mels.frames_in(3)
+_SHORT_FRAMES = mels.frames_in(2.3)
 _PASSAGE_FRAMES = mels.frames_in(5)
 _SURELY_SUNG_LOG_ODDS = 3.5
 
@@ -38,6 +38,6 @@ def might_be_sung(f0_hz: Float[np.ndarray, " frames"]) -> bool:
         return True
     log_odds = _log_odds(f0_hz)
     # A song out of key is worse than speech off its range, so doubt counts for singing.
-    doubt = 0.7 + 1.5 * min(_SHORT_FRAMES / len(log_odds), 1)
+    doubt = 0.4 + 2.7 * min(_SHORT_FRAMES / len(log_odds), 1)
     passages = ndimage.uniform_filter1d(log_odds, _PASSAGE_FRAMES)
     return bool(log_odds.mean() > -doubt or passages.max() > _SURELY_SUNG_LOG_ODDS)
