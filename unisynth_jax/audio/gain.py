@@ -1,5 +1,6 @@
 """Gain curves: following a recording's loudness, and keeping peaks under full scale."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -40,11 +41,12 @@ def follow_levels(
     made, wanted = (10 ** (each.astype(np.float64) / 10) for each in (made_db, wanted_db))
     ceiling = ndimage.maximum_filter1d(wanted, 3) * 10 ** (_MOST_EXCESS_DB / 10)
     power_gain = np.ones(len(made))
+    smooth = functools.partial(
+        ndimage.gaussian_filter1d, sigma=_FOLLOWING_S * mels.FRAME_RATE_HZ, mode="constant"
+    )
+    target = smooth(wanted)
     for _ in range(3):
-        target, reached = (
-            ndimage.gaussian_filter1d(power, _FOLLOWING_S * mels.FRAME_RATE_HZ, mode="constant")
-            for power in (wanted, made * power_gain)
-        )
+        reached = smooth(made * power_gain)
         power_gain = np.minimum(power_gain * target / reached, ceiling / made)
     return np.where(wanted_db > level.SILENCE_DB, np.sqrt(power_gain), 0)
 
@@ -63,12 +65,11 @@ def limit_peaks(
         return audio.blocks(hop * _HOPS_PER_BLOCK)
     # Wider than the smoothing below by a hop each way, so no sample passes the ceiling.
     allowed = ceiling / ndimage.maximum_filter1d(peaks, 7)
-    span = round(1 / _LIMITER_HOP_S)
+    passage = np.hanning(round(1 / _LIMITER_HOP_S))
+    wanted = ndimage.convolve1d(power, passage)
     make_up = np.ones(len(peaks))
     for _ in range(6):
         gains = ndimage.convolve1d(np.minimum(make_up, allowed), np.hanning(7)[1:-1] / 3)
-        wanted, reached = (
-            ndimage.convolve1d(p, np.hanning(span)) for p in (power, power * gains**2)
-        )
+        reached = ndimage.convolve1d(power * gains**2, passage)
         make_up = np.minimum(make_up * np.sqrt(wanted / reached), 2)
     return apply(audio, gains, hop=hop)

@@ -68,9 +68,10 @@ def _sung(take: Take) -> Take:
 def make_record(take: Take, extractor: ContentExtractor) -> Record:
     heard = _Heard(take, "record")
     scales = np.array([1, heard.rng.uniform(0.82, 0.95), heard.rng.uniform(1.05, 1.22)], np.float32)
-    mels = [heard.mel, *(augment.scaled_voice_mel(take.audio, float(s)) for s in scales[1:])]
-    f0_hz = heard.pitch.f0_hz
-    envelopes = [spectra.envelope_of(mel, f0_hz * s) for mel, s in zip(mels, scales, strict=True)]
+    mels, envelopes, f0_hz = [heard.mel], [heard.envelope], heard.pitch.f0_hz
+    for scale in scales[1:]:
+        mels.append(augment.scaled_voice_mel(take.audio, float(scale)))
+        envelopes.append(spectra.envelope_of(mels[-1], f0_hz * scale))
     return Record(
         scales=scales,
         mel=np.array(mels, np.float16),

@@ -12,8 +12,8 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.transposition import parse_transpose
 from unisynth_jax.pipelines import results
 from unisynth_jax.pipelines.batch import Job, PathLike, plan_jobs
-from unisynth_jax.pipelines.converter import Converter, Melody, find_parts
-from unisynth_jax.pipelines.rendering import Advance, Rendered
+from unisynth_jax.pipelines.converter import Converter, Melody
+from unisynth_jax.pipelines.rendering import Advance, Rendered, find_parts
 from unisynth_jax.pipelines.settings import Settings
 from unisynth_jax.pipelines.systems import load_system
 from unisynth_jax.pipelines.voice import References, build_voice, reference_paths

@@ -7,18 +7,16 @@ import numpy as np
 
 from unisynth_jax.audio import harmonics
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.audio.channels import ChannelMode, plan_channels
 from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.diffusion import windows
-from unisynth_jax.features import spectra
 from unisynth_jax.features.analysis import Analysis
 from unisynth_jax.features.pitch import Pitch, track_pitch
 from unisynth_jax.features.transposition import Register, choose_shift
 from unisynth_jax.models.system import System
 from unisynth_jax.pipelines import finishing
-from unisynth_jax.pipelines.rendering import Advance, Part, Rendered
+from unisynth_jax.pipelines.rendering import Advance, Part, Rendered, find_parts
 from unisynth_jax.pipelines.settings import Settings, choose_vocoder
 from unisynth_jax.pipelines.target import Target
 from unisynth_jax.store.voice_file import Voice
@@ -35,10 +33,6 @@ class Melody:
     def of(cls, phrases: Phrases) -> "Melody":
         pitch = track_pitch(phrases.audio)
         return cls(pitch, Register.of(pitch.f0_hz, phrases.active))
-
-
-def find_parts(recording: Recording, channels: ChannelMode) -> list[Part]:
-    return [Part.of(recording, track) for track in plan_channels(recording, channels)]
 
 
 class Converter:
@@ -101,7 +95,7 @@ class Converter:
     def _mel_blocks(
         self, part: Part, analysis: Analysis, source_hz: np.ndarray
     ) -> Iterator[np.ndarray]:
-        source = Spool.from_blocks(spectra.mel_blocks(part.phrases.audio), (mels.BANDS,))
+        source = part.mel
 
         def compute(window: windows.Window) -> np.ndarray:
             conditions = analysis.conditions(window, self._system.posteriors)

@@ -1,7 +1,8 @@
 """The way from a recording to phrases, and from their new mel back to a recording's shape."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import ndimage
 
 from unisynth_jax.audio import gain, level
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.audio.channels import Track, mono_blocks
+from unisynth_jax.audio.channels import ChannelMode, Track, mono_blocks, plan_channels
 from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.audio.resampling import resample_blocks
@@ -24,6 +25,7 @@ Advance = Callable[[float], None]
 SYNTHETIC_TAG = "Synthetic audio made by UniSynth"
 
 _BLOCK_SAMPLES = 1 << 18
+_BLOCK_FRAMES = 1024
 _TOP_BANDS = slice(int(np.searchsorted(mels.BAND_HZ, 8000)), mels.BANDS - 1)
 _MOST_AIR_GAIN = 2.0
 
@@ -49,6 +51,10 @@ class Part:
     def of(cls, recording: Recording, track: Track) -> "Part":
         audio = at_mel_rate(recording, track)
         return cls(recording, track, audio, Phrases.find(audio))
+
+    @functools.cached_property
+    def mel(self) -> Spool:
+        return Spool.from_blocks(spectra.mel_blocks(self.phrases.audio), (mels.BANDS,))
 
     def render(self, made: Spool) -> Spool:
         """Vocoded phrases at the recording's rate, times and loudness."""
@@ -80,15 +86,8 @@ class Part:
     def _air_gains(self, levelled: Spool) -> Float[np.ndarray, " frames"]:
         """The air rises and falls as the bands just under it did in the conversion."""
         phrases = self.phrases
-        made, original = (
-            ndimage.uniform_filter1d(
-                np.concatenate(
-                    [np.exp(mel[:, _TOP_BANDS]).sum(1) for mel in spectra.mel_blocks(audio)]
-                ),
-                3,
-            )
-            for audio in (levelled, phrases.audio)
-        )
+        made = _top_band_sums(spectra.mel_blocks(levelled))
+        original = _top_band_sums(self.mel.blocks(_BLOCK_FRAMES))
         ratio = made / original * level.amplitude(phrases.gains_db)
         gains = np.zeros(mels.frame_count(len(self.audio)))
         inside = (phrases.places >= 0) & (phrases.places < len(gains))
@@ -96,6 +95,17 @@ class Part:
             inside
         ]
         return gains
+
+
+def find_parts(recording: Recording, channels: ChannelMode) -> list[Part]:
+    return [Part.of(recording, track) for track in plan_channels(recording, channels)]
+
+
+def _top_band_sums(
+    mel: Iterable[Float[np.ndarray, "_frames bands"]],
+) -> Float[np.ndarray, " frames"]:
+    sums = np.concatenate([np.exp(block[:, _TOP_BANDS]).sum(1) for block in mel])
+    return ndimage.uniform_filter1d(sums, 3)
 
 
 def _added(blocks: Iterator[Float[np.ndarray, " samples"]], other: Spool) -> Iterator[np.ndarray]:
@@ -124,22 +134,22 @@ class Rendered:
             )
         return cls(source, mixed, tuple(shift for _, _, shift in tracks))
 
-    def _blocks(self, *, holds_floats: bool) -> Iterator[Float[np.ndarray, "samples channels"]]:
+    def _blocks(self, *, as_floats: bool) -> Iterator[Float[np.ndarray, "samples channels"]]:
         ceiling = gain.PEAK_CEILING
-        if self.source.subtype in ("FLOAT", "DOUBLE") and holds_floats:
+        if self.source.subtype in ("FLOAT", "DOUBLE") and as_floats:
             # A float stem may rightly go past full scale.
             peak = max(np.abs(block).max() for block in self.source.samples.blocks(_BLOCK_SAMPLES))
             ceiling = peak if peak > 1 else ceiling
         return gain.limit_peaks(self.samples, rate_hz=self.source.rate_hz, ceiling=ceiling)
 
     def array(self) -> Float[np.ndarray, "samples channels"]:
-        return np.concatenate(list(self._blocks(holds_floats=True)))
+        return np.concatenate(list(self._blocks(as_floats=True)))
 
     def write(self, path: Path) -> None:
         shifts = ",".join(f"{shift:+.2f}" for shift in self.semitones)
         write_audio(
             path,
-            self._blocks(holds_floats=holds_floats(path)),
+            self._blocks(as_floats=holds_floats(path)),
             rate_hz=self.source.rate_hz,
             channels=self.source.channels,
             subtype=self.source.subtype,

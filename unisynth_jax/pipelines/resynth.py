@@ -5,15 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Real
 
-from unisynth_jax.audio import mel as mels
-from unisynth_jax.audio.channels import ChannelMode, plan_channels
+from unisynth_jax.audio.channels import ChannelMode
 from unisynth_jax.audio.reading import Recording, recording_from_array
 from unisynth_jax.audio.spool import Spool
-from unisynth_jax.features import spectra
 from unisynth_jax.features.pitch import track_pitch
 from unisynth_jax.pipelines import results
 from unisynth_jax.pipelines.batch import PathLike, plan_jobs
-from unisynth_jax.pipelines.rendering import Advance, Part, Rendered
+from unisynth_jax.pipelines.rendering import Advance, Rendered, find_parts
 from unisynth_jax.pipelines.settings import check_seed, choose_vocoder
 from unisynth_jax.pipelines.systems import load_system
 
@@ -25,16 +23,14 @@ def _resynthesiser(
     chosen = choose_vocoder(vocoder or load_system(model).config.vocoder)
 
     def make(recording: Recording, advance: Advance) -> Rendered:
-        tracks, made = plan_channels(recording, channels), []
-        for track in tracks:
-            part = Part.of(recording, track)
+        parts, made = find_parts(recording, channels), []
+        for part in parts:
             audio, vocoded = part.phrases.audio, Spool()
             if len(audio):
-                mel = Spool.from_blocks(spectra.mel_blocks(audio), (mels.BANDS,))
-                for block in chosen.synthesise(mel, track_pitch(audio).f0_hz, seed=seed):
+                for block in chosen.synthesise(part.mel, track_pitch(audio).f0_hz, seed=seed):
                     vocoded.append(block)
-                    advance(len(block) / len(audio) / len(tracks))
-            made.append((track, part.render(vocoded), 0.0))
+                    advance(len(block) / len(audio) / len(parts))
+            made.append((part.track, part.render(vocoded), 0.0))
         return Rendered.mix(recording, made)
 
     return make
