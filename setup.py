@@ -16,5 +16,8 @@ setup(
         ),
     ],
     package_dir=GRAFTED,
-    package_data={"unisynth_jax": ["py.typed", "weights/**"], "unisynth_jax.configs": ["**/*.gin"]},
+    package_data={
+        "unisynth_jax": ["py.typed", "weights/**", "**/pages/*"],
+        "unisynth_jax.configs": ["**/*.gin"],
+    },
 )

@@ -12,13 +12,19 @@ if TYPE_CHECKING:
     from unisynth_jax.errors import UnisynthError
     from unisynth_jax.pipelines.adapt import adapt
     from unisynth_jax.pipelines.convert import convert, convert_array
+    from unisynth_jax.pipelines.cover import cover
     from unisynth_jax.pipelines.embeddings import trill_embeddings
+    from unisynth_jax.pipelines.evaluate import evaluate
     from unisynth_jax.pipelines.export import export
     from unisynth_jax.pipelines.extract_features import extract_features
+    from unisynth_jax.pipelines.listen import listen_build, listen_report, listen_serve
+    from unisynth_jax.pipelines.make_corpus import make_corpus
     from unisynth_jax.pipelines.prepare import prepare
+    from unisynth_jax.pipelines.render import render
     from unisynth_jax.pipelines.results import Audio, BatchError, Written
     from unisynth_jax.pipelines.resynth import resynth, resynth_array
     from unisynth_jax.pipelines.train import train
+    from unisynth_jax.pipelines.transcribe import transcribe
     from unisynth_jax.pipelines.voice import voice
     from unisynth_jax.store.features_file import Features
     from unisynth_jax.store.voice_file import Voice
@@ -34,13 +40,21 @@ __all__ = [
     "adapt",
     "convert",
     "convert_array",
+    "cover",
+    "evaluate",
     "export",
     "extract_features",
     "features",
+    "listen_build",
+    "listen_report",
+    "listen_serve",
+    "make_corpus",
     "prepare",
+    "render",
     "resynth",
     "resynth_array",
     "train",
+    "transcribe",
     "trill_embeddings",
     "voice",
 ]
@@ -57,6 +71,12 @@ _HOMES = {
     "pipelines.results": ("Audio", "BatchError", "Written"),
     "pipelines.resynth": ("resynth", "resynth_array"),
     "pipelines.train": ("train",),
+    "pipelines.cover": ("cover",),
+    "pipelines.evaluate": ("evaluate",),
+    "pipelines.listen": ("listen_build", "listen_report", "listen_serve"),
+    "pipelines.make_corpus": ("make_corpus",),
+    "pipelines.render": ("render",),
+    "pipelines.transcribe": ("transcribe",),
     "pipelines.voice": ("voice",),
     "store.features_file": ("Features",),
     "store.voice_file": ("Voice",),

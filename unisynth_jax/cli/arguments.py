@@ -5,25 +5,19 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from unisynth_jax.cli.commands import SELF_CONTAINED
+from unisynth_jax.cli.options import add_model, add_output, add_sampling, add_synthesis, add_voice
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
 
-def _add_output(command: argparse.ArgumentParser, *, metavar: str, meaning: str) -> None:
-    command.add_argument("-o", "--output", required=True, metavar=metavar, help=meaning)
-    command.add_argument("--overwrite", action="store_true", help="replace an existing output")
-
-
-def _add_model(command: argparse.ArgumentParser, meaning: str = "a saved model's folder") -> None:
-    command.add_argument("--model", help=f"{meaning} (default: the starter)")
-
-
 def _add_audio_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("sources", nargs="+", metavar="SOURCE", help="audio files or folders")
-    _add_output(command, metavar="OUT", meaning="a file; for several sources, a folder of NAME.wav")
-    _add_model(command)
+    add_output(command, metavar="OUT", meaning="a file; for several sources, a folder of NAME.wav")
+    add_model(command)
     command.add_argument(
         "--channels",
         type=str.lower,
@@ -31,23 +25,20 @@ def _add_audio_options(command: argparse.ArgumentParser) -> None:
         default="auto",
         help="convert channels as one or each alone (auto: alone where their voices differ)",
     )
-    command.add_argument(
-        "--vocoder", help="embedded, bigvgan, a hub name or a folder (default: the model's own)"
-    )
-    command.add_argument("--seed", type=int, default=0, help="(default: 0)")
+    add_synthesis(command)
 
 
 def _add_adapt(command: argparse.ArgumentParser) -> None:
     command.add_argument("recordings", nargs="+", metavar="VOICE_DIR", help="folders or files")
-    _add_output(command, metavar="MODEL", meaning="the new model's folder")
-    _add_model(command, "the saved model to start from")
+    add_output(command, metavar="MODEL", meaning="the new model's folder")
+    add_model(command, "the saved model to start from")
     command.add_argument("--steps", type=int, help="training steps (default: 2000)")
     command.add_argument("--seed", type=int, default=0, help="(default: 0)")
 
 
 def _add_features(command: argparse.ArgumentParser) -> None:
     command.add_argument("source", metavar="SOURCE", help="an audio file")
-    _add_output(command, metavar="OUT.npz", meaning="times_s, f0_hz, ppg and performer")
+    add_output(command, metavar="OUT.npz", meaning="times_s, f0_hz, ppg and performer")
     command.add_argument("--plot", metavar="OUT.png", help="also draw them over the mel")
     command.add_argument(
         "--pitch",
@@ -60,7 +51,7 @@ def _add_features(command: argparse.ArgumentParser) -> None:
         metavar="HUB_NAME|FOLDER",
         help="a wav2vec2 CTC model whose posteriors are the PPG (default: the model's own)",
     )
-    _add_model(command, "a saved model whose extractors measure the audio")
+    add_model(command, "a saved model whose extractors measure the audio")
 
 
 def _settings(text: str) -> dict[str, str]:
@@ -81,7 +72,7 @@ def _add_prepare(command: argparse.ArgumentParser) -> None:
         choices=("speech", "singing", "mix", "instrumental"),
         help="which mixtures it joins (default: singing for VocalSet, else speech)",
     )
-    _add_model(command, "a saved model whose extractors measure the audio")
+    add_model(command, "a saved model whose extractors measure the audio")
     command.add_argument(
         "--preset",
         type=str.lower,
@@ -146,16 +137,12 @@ def build_parser() -> Parser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        return commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
 
     convert = add("convert", "convert recordings to another voice, with its owner's consent")
-    convert.add_argument(
-        "--voice",
-        action="append",
-        required=True,
-        metavar="REF",
-        help="3 s or more of the target: a file, a folder or a saved voice; may be repeated",
-    )
+    add_voice(convert)
     _add_audio_options(convert)
     convert.add_argument(
         "--transpose",
@@ -163,10 +150,7 @@ def build_parser() -> Parser:
         metavar="auto|range|octave|SEMITONES",
         help="auto moves speech to the voice's range, and singing by whole octaves only",
     )
-    convert.add_argument("--steps", type=int, help="sampler steps (default: the model's own)")
-    convert.add_argument(
-        "--guidance", type=float, help="pull toward the voice; 1 is none (default: the model's own)"
-    )
+    add_sampling(convert)
     convert.add_argument(
         "--f0", metavar="FILE", help="an edited pitch curve: a .npz, or a table of seconds and Hz"
     )
@@ -181,8 +165,8 @@ def build_parser() -> Parser:
     voice.add_argument(
         "references", nargs="+", metavar="REF", help="audio files, folders or voices"
     )
-    _add_output(voice, metavar="NAME.voice", meaning="the saved voice")
-    _add_model(voice)
+    add_output(voice, metavar="NAME.voice", meaning="the saved voice")
+    add_model(voice)
 
     _add_audio_options(add("resynth", "go to the mel and back, to hear the vocoder's ceiling"))
     _add_features(add("features", "save a recording's pitch, phones and performer, and draw them"))
@@ -194,7 +178,10 @@ def build_parser() -> Parser:
     export.add_argument(
         "model_dir", metavar="MODEL_DIR", help="a run's folder, or a checkpoint in it"
     )
-    _add_output(export, metavar="MODEL", meaning="the saved model's folder")
+    add_output(export, metavar="MODEL", meaning="the saved model's folder")
+
+    for name, module in SELF_CONTAINED.items():
+        module.add_arguments(add(name, module.SUMMARY))
     return parser
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import unisynth_jax
+from unisynth_jax.cli import cover, evaluate, listen, make_corpus, render, transcribe
 from unisynth_jax.cli.display import progress_bar, show, show_notices
 
 Options = dict[str, Any]
@@ -73,6 +74,16 @@ def _export(options: Options) -> None:
     show(f"{options['output']}: the weights of step {unisynth_jax.export(**options)}")
 
 
+# Each of these modules holds its command's `SUMMARY`, `add_arguments` and `run`.
+SELF_CONTAINED = {
+    "cover": cover,
+    "transcribe": transcribe,
+    "render": render,
+    "make-corpus": make_corpus,
+    "evaluate": evaluate,
+    "listen": listen,
+}
+
 COMMANDS: dict[str, Callable[[Options], None]] = {
     "convert": functools.partial(_make_audio, "convert"),
     "resynth": functools.partial(_make_audio, "resynth"),
@@ -82,4 +93,5 @@ COMMANDS: dict[str, Callable[[Options], None]] = {
     "prepare": _prepare,
     "train": _train,
     "export": _export,
+    **{name: module.run for name, module in SELF_CONTAINED.items()},
 }

@@ -1,0 +1,1 @@
+"""Metrics, listening tests and their reports."""

@@ -1,0 +1,1 @@
+"""MIDI and MusicXML to notes, and notes to conditions."""
