@@ -9,7 +9,18 @@ from collections.abc import Sequence
 
 from ml_collections import ConfigDict
 
-RUNS = ("smoke", "starter", "t5_voc_small", "t5_voc_base", "t5_all_small", "t5_all_base", "paper")
+RUNS = (
+    "smoke",
+    "starter",
+    "t5_voc_small",
+    "t5_voc_base",
+    "t5_all_small",
+    "t5_all_base",
+    "pad_voc",
+    "mac_voc",
+    "mac_voc_performer",
+    "paper",
+)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Noise processes: `noisy = signal(t) * clean + spread(t) * noise`, from t = 0 (clean) to 1."""
 
+import dataclasses
 from typing import Literal, Protocol
 
 import jax.numpy as jnp
@@ -36,17 +37,23 @@ class CosineDiffusion:
         return jnp.clip((noisy - spread * prediction) / signal, -1, 1)
 
 
+@dataclasses.dataclass(frozen=True)
 class FlowMatching:
-    """Straight paths, and squared error on the predicted velocity toward the data."""
+    """Straight paths, and squared error on the predicted velocity toward the data.
+
+    `sigma_min` is the noise that is left at their clean end (Lipman et al. 2023).
+    """
+
+    sigma_min: float = 0.0
 
     def scales(self, time: Array) -> tuple[Array, Array]:
-        return 1 - time, time
+        return 1 - time, self.sigma_min + (1 - self.sigma_min) * time
 
     def error(self, prediction: _Data, clean: _Data, noise: _Data) -> _Data:
-        return (prediction - (clean - noise)) ** 2
+        return (prediction - (clean - (1 - self.sigma_min) * noise)) ** 2
 
     def clean(self, prediction: _Data, noisy: _Data, time: Array) -> _Data:
-        return noisy + time * prediction
+        return (1 - self.sigma_min) * noisy + self.scales(time)[1] * prediction
 
 
 PROCESSES: dict[ProcessName, Process] = {"cosine": CosineDiffusion(), "flow": FlowMatching()}

@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import jax
 import numpy as np
@@ -21,6 +21,9 @@ from unisynth_jax.features import trill
 from unisynth_jax.features.content import ContentConfig, ContentExtractor
 from unisynth_jax.features.paper import PaperExtractors, PaperParts
 from unisynth_jax.features.pitch import Pitch, track_pitch
+from unisynth_jax.models.acoustic import AcousticModel
+from unisynth_jax.models.flowmac import FlowMac
+from unisynth_jax.models.pad_vc import PadVc
 from unisynth_jax.models.phone_head import PhoneHead
 from unisynth_jax.models.t5_voice import T5Voice
 from unisynth_jax.store import model_folder
@@ -29,6 +32,19 @@ from unisynth_jax.store.tensors import check_version, read_tensors, write_tensor
 from unisynth_jax.vocoders import embedded
 
 _STARTER_SETTINGS = ("correction", "pronunciation", "content", "phone_head", "pitch", "performer")
+_FAMILIES = {each.FAMILY: each for each in (T5Voice, PadVc, FlowMac)}
+
+
+def _of_its_family(settings: Any, _: Any) -> AcousticModel:
+    if isinstance(settings, AcousticModel):
+        return settings
+    if not isinstance(settings, dict):
+        raise ValueError("expected a model's settings")
+    family = settings.get("family", T5Voice.FAMILY)
+    if str(family) not in _FAMILIES:
+        raise ValueError(f"the family {family!r} is none of {', '.join(_FAMILIES)}")
+    own = {name: value for name, value in settings.items() if name != "family"}
+    return pydantic.TypeAdapter(_FAMILIES[family]).validate_python(own)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +65,7 @@ class SystemConfig:
     With `paper`, its parts measure the audio, and all the starter's own settings fall away.
     """
 
-    model: T5Voice
+    model: Annotated[AcousticModel, pydantic.WrapValidator(_of_its_family)]
     correction: float = 0.0
     pronunciation: float = 0.0
     content: ContentConfig = dataclasses.field(default_factory=ContentConfig)
@@ -69,12 +85,16 @@ class SystemConfig:
     @property
     def format_version(self) -> int:
         """The oldest that holds it, so that older releases open all that they can run."""
+        if self.model.FAMILY != T5Voice.FAMILY:
+            return 3
         return 2 if self.paper or self.vocoder != embedded.NAME else 1
 
     def settings(self) -> dict[str, Any]:
         """What is saved. Rematerialisation changes no result, so it is the run's choice alone."""
         settings = dataclasses.asdict(self)
         del settings["model"]["rematerialise"]
+        if self.model.FAMILY != T5Voice.FAMILY:
+            settings["model"] = {"family": self.model.FAMILY, **settings["model"]}
         for name in _STARTER_SETTINGS if self.paper else ["paper"]:
             del settings[name]
         return settings
@@ -103,6 +123,7 @@ class SystemConfig:
             raise UnisynthError(f"{where}: {'.'.join(min(missing))} is missing")
         if config.format_version > version:
             setting = "paper: needs" if config.paper else f"vocoder: any but {embedded.NAME} needs"
+            setting = "model.family: needs" if config.format_version == 3 else setting
             raise UnisynthError(f"{where}: {setting} format version {config.format_version}")
         if config.mel != MelSettings():
             raise UnisynthError(
@@ -116,18 +137,20 @@ class System:
     """`features` holds the content `projection`, the `phone_head` and the `average_voice`.
 
     With the paper's extractors, it holds only a checksum of each one's weights.
+    `performers` has a digest of each name that it was trained on.
     """
 
     config: SystemConfig
     weights: dict[str, Any]
     features: dict[str, Any]
+    performers: frozenset[str] = frozenset()
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         saved = model_folder.read_model(folder)
         where = folder / model_folder.CONFIG_NAME
         config = SystemConfig.parse(saved.config, where=where, version=saved.version)
-        return cls(config, jax.device_put(saved.weights), saved.features)
+        return cls(config, jax.device_put(saved.weights), saved.features, saved.performers)
 
     @classmethod
     def of_paper(cls, parts: PaperParts) -> Self:
@@ -139,7 +162,11 @@ class System:
 
     def save(self, folder: Path, *, card: str) -> None:
         saved = model_folder.ModelFolder(
-            self.config.settings(), self.weights, self.features, self.config.format_version
+            self.config.settings(),
+            self.weights,
+            self.features,
+            self.config.format_version,
+            self.performers,
         )
         model_folder.write_model(folder, saved, card=card)
 

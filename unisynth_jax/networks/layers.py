@@ -40,6 +40,41 @@ class Linear(nn.Module):
         return y
 
 
+class Convolution(nn.Module):
+    """Over `taps` frames, padded with zeros. As one product it is faster than XLA's on a CPU."""
+
+    features: int
+    taps: int
+    dtype: str
+    stride: int = 1
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "batch frames inner"]
+    ) -> Float[Array, "batch strided features"]:
+        frames = x.shape[1]
+        padded = jnp.pad(x, ((0, 0), (self.taps // 2,) * 2, (0, 0)))
+        shifted = [padded[:, tap : tap + frames : self.stride] for tap in range(self.taps)]
+        taps = Linear(self.features, ("channels", "embed"), self.dtype, biased=True, name="taps")
+        return taps(jnp.concatenate(shifted, axis=-1))
+
+
+class Norm(nn.Module):
+    """Layer norm; or with `groups`, group norm, whose statistics span the frames too."""
+
+    groups: int = 0
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch frames width"]) -> Float[Array, "batch frames width"]:
+        grouped = x.reshape(*x.shape[:2], self.groups or 1, -1)
+        normed = jax.nn.standardize(grouped, axis=(1, 3) if self.groups else 3, epsilon=1e-5)
+        scale, shift = (
+            param_with_axes(name, initial, x.shape[-1:], axes=("embed",))
+            for name, initial in (("scale", nn.initializers.ones), ("shift", nn.initializers.zeros))
+        )
+        return scale * normed.reshape(x.shape) + shift
+
+
 class FilmNorm(nn.Module):
     """T5's RMS norm, then FiLM: `(1 + scale) * norm(x) + shift`."""
 

@@ -14,7 +14,7 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.curve import Curve, CurveSource
 from unisynth_jax.features.pitch import Pitch, track_pitch
 from unisynth_jax.features.transposition import Transpose
-from unisynth_jax.models.t5_voice import PERFORMER, T5Voice
+from unisynth_jax.models.acoustic import PERFORMER, AcousticModel
 from unisynth_jax.pipelines.rendering import Part
 from unisynth_jax.vocoders.embedded import EmbeddedVocoder
 
@@ -49,7 +49,7 @@ class Edits:
             raise UnisynthError("without: f0 is left out, so drop --f0 and --transpose")
         return cls(None if f0 is None else Curve.of(f0), left_out)
 
-    def dropped_channels(self, model: T5Voice) -> tuple[str, ...]:
+    def dropped_channels(self, model: AcousticModel) -> tuple[str, ...]:
         """What `model.generate` leaves out (the paper's section 3.2)."""
         names = {
             name: _CONDITION_OF_CHANNEL.get(name, name) for name in (*model.channels, PERFORMER)
@@ -57,7 +57,10 @@ class Edits:
         if unknown := self.without - set(names.values()):
             known = ", ".join(dict.fromkeys(names.values()))
             raise UnisynthError(f"without: expected one of {known}, not {min(unknown)!r}")
-        return tuple(channel for channel, name in names.items() if name in self.without)
+        dropped = tuple(channel for channel, name in names.items() if name in self.without)
+        if needed := [names[each] for each in dropped if not model.can_do_without(each)]:
+            raise UnisynthError(f"without: this model was never trained without {needed[0]}")
+        return dropped
 
     def check_fits(self, parts: Sequence[Part]) -> None:
         """Refuses a curve that cannot be meant for the recording with these voices."""
@@ -86,14 +89,13 @@ class Edits:
         return conditions._replace(**{f: np.zeros_like(getattr(conditions, f)) for f in fields})
 
 
-def free_pitch(model: T5Voice, mel: Spool) -> Float[np.ndarray, " frames"]:
+def free_pitch(model: AcousticModel, mel: Spool) -> Float[np.ndarray, " frames"]:
     """The pitch that a model chose for itself, which a pitch-driven vocoder has to be told.
 
     Griffin-Lim, started from noise, gives audio that is rough but has the mel's harmonics.
     """
     unvoiced = np.zeros(len(mel), np.float32)
-    if model.coarse_prior:
-        # Its prior always drew the harmonics, so it never learned to choose any. It whispers.
+    if not model.chooses_pitch:
         return unvoiced
     rough = EmbeddedVocoder(rounds=_LISTENING_ROUNDS).synthesise(mel, unvoiced, seed=0)
     return track_pitch(Spool.from_blocks(rough)).f0_hz

@@ -6,6 +6,7 @@ import functools
 from unisynth_jax.models.vocoder_gan import GENERATOR
 from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.pipelines.systems import check_model_output, save_folder, save_system
+from unisynth_jax.store import performers
 from unisynth_jax.store.locations import locate
 from unisynth_jax.store.notes import Note
 from unisynth_jax.training import checkpoints
@@ -50,5 +51,6 @@ def export(model_dir: PathLike, output: PathLike, *, overwrite: bool = False) ->
     system, seconds = read_run(source)
     step, weights = checkpoints.weights_at(source)
     card = _card("model", step, seconds)
-    save_system(dataclasses.replace(system, weights=weights), output, card=card)
+    heard = frozenset(performers.digest(name) for own in seconds.values() for name in own)
+    save_system(dataclasses.replace(system, weights=weights, performers=heard), output, card=card)
     return step

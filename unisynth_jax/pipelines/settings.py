@@ -8,7 +8,7 @@ from unisynth_jax import runtime
 from unisynth_jax.audio.channels import ChannelMode
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.transposition import Transpose
-from unisynth_jax.models.t5_voice import T5Voice
+from unisynth_jax.models.acoustic import PERFORMER, AcousticModel
 from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.pipelines.vocoders import check_vocoder
 
@@ -42,7 +42,9 @@ class Settings:
             _check_range("guidance", self.guidance, numbers.Real, 0, 10)
         check_vocoder(self.vocoder)
 
-    def applied_to(self, model: T5Voice) -> T5Voice:
+    def applied_to(self, model: AcousticModel) -> AcousticModel:
+        if self.guidance not in (None, 1) and not model.can_do_without(PERFORMER):
+            raise UnisynthError("guidance: this model was never trained without its performer")
         chosen = {"steps": self.steps, "performer_guidance": self.guidance}
         changes = {name: value for name, value in chosen.items() if value is not None}
         sampling = dataclasses.replace(model.sampling, **changes)  # type: ignore[arg-type]

@@ -22,8 +22,8 @@ from unisynth_jax.features.correction import Correction
 from unisynth_jax.features.pitch import Pitch
 from unisynth_jax.features.reference import BANK_STRIDE, Bank, Profile, keys_of, mean_of_nearest
 from unisynth_jax.features.transposition import Register
+from unisynth_jax.models.acoustic import PERFORMER, AcousticModel
 from unisynth_jax.models.system import System
-from unisynth_jax.models.t5_voice import PERFORMER, T5Voice
 from unisynth_jax.store.voice_file import Voice
 
 _Mel = Float[np.ndarray, "frames bands"]
@@ -33,14 +33,14 @@ _FOLDS = 5
 _FOLD_FRAMES = mels.frames_in(0.75)
 
 _dispatching = threading.Lock()
-_generate = jax.jit(T5Voice.generate, static_argnums=(0, 5))
+_generate = jax.jit(AcousticModel.generate, static_argnums=(0, 5))
 
 
 class Target:
     def __init__(
         self,
         system: System,
-        model: T5Voice,
+        model: AcousticModel,
         voice: Voice,
         *,
         seed: int,

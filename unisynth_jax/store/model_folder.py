@@ -1,4 +1,4 @@
-"""A saved model: a folder of `config.json`, two safetensors files and a model card."""
+"""A saved model: a folder of `config.json`, two safetensors files, its performers and a card."""
 
 import dataclasses
 import json
@@ -10,14 +10,22 @@ import numpy as np
 
 from unisynth_jax.atomic import replacing
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.store import performers
 from unisynth_jax.store.tensors import check_version, read_tensors, write_tensors
 
 # Version 2 adds the paper's extractors, and vocoders other than the embedded one.
-FORMAT_VERSION = 2
+# Version 3 adds other families of model than T5.
+FORMAT_VERSION = 3
 STARTER = Path(__file__).parent.parent / "weights" / "starter"
 CONFIG_NAME = "config.json"
 # In the order of writing. The config comes last, since it is what makes the folder a model.
-FILE_NAMES = ("weights.safetensors", "features.safetensors", "README.md", CONFIG_NAME)
+FILE_NAMES = (
+    "weights.safetensors",
+    "features.safetensors",
+    performers.FILE_NAME,
+    "README.md",
+    CONFIG_NAME,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +36,7 @@ class ModelFolder:
     weights: dict[str, Any]
     features: dict[str, Any]
     version: int
+    performers: frozenset[str]
 
 
 def write_model(folder: Path, model: ModelFolder, *, card: str) -> None:
@@ -35,7 +44,8 @@ def write_model(folder: Path, model: ModelFolder, *, card: str) -> None:
     write_tensors(folder / "weights.safetensors", halved)
     write_tensors(folder / "features.safetensors", model.features)
     config = json.dumps({"format_version": model.version, **model.config}, indent=2)
-    for name, text in (("README.md", card), (CONFIG_NAME, config + "\n")):
+    heard = "".join(f"{digest}\n" for digest in sorted(model.performers))
+    for name, text in zip(FILE_NAMES[2:], (heard, card, config + "\n"), strict=True):
         with replacing(folder / name) as temporary:
             temporary.write_text(text, encoding="utf-8")
 
@@ -55,6 +65,5 @@ def read_model(folder: Path) -> ModelFolder:
     version = check_version(path, config.pop("format_version"), supported=FORMAT_VERSION)
     weights, _ = read_tensors(folder / "weights.safetensors")
     features, _ = read_tensors(folder / "features.safetensors")
-    return ModelFolder(
-        config, jax.tree.map(lambda each: each.astype(np.float32), weights), features, version
-    )
+    weights = jax.tree.map(lambda each: each.astype(np.float32), weights)
+    return ModelFolder(config, weights, features, version, performers.read_digests(folder))

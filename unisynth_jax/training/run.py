@@ -9,8 +9,8 @@ import pydantic
 
 from unisynth_jax import runtime
 from unisynth_jax.data.crops import WIDE, CropConfig, for_channels
+from unisynth_jax.models.acoustic import AcousticModel
 from unisynth_jax.models.system import SystemConfig
-from unisynth_jax.models.t5_voice import T5Voice
 from unisynth_jax.training.optimiser import TrainConfig
 from unisynth_jax.training.sharding import Parallelism
 
@@ -64,7 +64,7 @@ class Run(BaseRun):
         SystemConfig.parse(self.system.settings(), where="gin")
 
     @property
-    def model(self) -> T5Voice:
+    def model(self) -> AcousticModel:
         dtype = self.dtype or runtime.fast_dtype()
         return dataclasses.replace(self.system.model, dtype=dtype, rematerialise=self.rematerialise)
 
