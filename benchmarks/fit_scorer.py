@@ -52,7 +52,7 @@ def is_held_out(corpus: str, name: str) -> bool:
 def hear(network: Network, files: list[Path], most_s: int) -> tuple[np.ndarray, np.ndarray]:
     heard, clips = [], []
     for number in np.random.default_rng(0).permutation(len(files)):
-        heard += [colour for _, colour in network.listen(read_sound(files[number]))]
+        heard += [colour for _, colour in network.listen(read_sound(files[number]), spell=False)]
         clips += [number] * (sum(map(len, heard)) - len(clips))
         if len(clips) >= most_s * SECOND:
             break
@@ -64,7 +64,7 @@ def hear(network: Network, files: list[Path], most_s: int) -> tuple[np.ndarray, 
 
 def collect(fitted: list[Path], measured: list[Path]) -> dict[str, Performer]:
     runtime.keep_compilations()
-    network, files = Network(colour_only=True), collections.defaultdict(list)
+    network, files = Network(), collections.defaultdict(list)
     for file in find_audio([*fitted, *measured]):
         files[file.parent.name].append(file)
     performers = {}

@@ -138,7 +138,7 @@ def test_voices_that_a_model_trained_on_are_found_by_name(tmp_path):
     ("spoil", "options", "message"),
     [
         (lambda d: shutil.rmtree(d / "out"), {}, "out: cannot be read as a folder"),
-        (lambda d: [f.unlink() for f in (d / "out").iterdir()], {}, "out: 2 missing; so no clip"),
+        (lambda d: [f.unlink() for f in (d / "out").iterdir()], {}, r"2 missing \(a, b\); so no"),
         (lambda d: write(d / "in/v.wav", np.zeros(RATE)), {}, r"v\.wav: is silent"),
         (lambda d: (d / "in/s.wav").write_text("words"), {}, r"s\.wav: not audio"),
         (lambda d: (d / "index.html").touch(), {}, "exists already"),

@@ -139,13 +139,19 @@ def test_the_report_of_several_systems(tmp_path, speech, monkeypatch, capsys):
     folders[3].mkdir()
     (tmp_path / "config.json").touch()
     (tmp_path / performers.FILE_NAME).write_text(performers.digest("ana"))
-    listened, listen = [], Network.listen
-    monkeypatch.setattr(Network, "listen", lambda *both: listened.append(1) or listen(*both))
+    spelled, listen = [], Network.listen
+
+    def counting(*arguments, spell):
+        spelled.append(spell)
+        return listen(*arguments, spell=spell)
+
+    monkeypatch.setattr(Network, "listen", counting)
     report = tmp_path / "report"
     arguments = [table, *folders, "--report", report, "--model", tmp_path]
 
     assert main(["evaluate", *map(str, arguments)]) == 0
-    assert len(listened) == 3 + 3 * 2  # Each real recording once, and each output that is scored.
+    # The source once and six outputs, then the voice and the check.
+    assert spelled == [True] * 7 + [False] * 2
     metrics = json.loads((report / "metrics.json").read_text())
     assert list(metrics) == ["one/out", "two/out", ODD_NAME, "none"]
     copy, restored, other, none = metrics.values()
@@ -164,7 +170,13 @@ def test_the_report_of_several_systems(tmp_path, speech, monkeypatch, capsys):
     assert rows[f"'{ODD_NAME}", "c"]["status"] == "silent" and ("one/out", "c") not in rows
 
     page, shown = Page((report / "index.html").read_text("utf-8")), capsys.readouterr()
-    for doubt in ("1 silent", "none: 3 missing", "too few samples", "(ana)", "differ in length"):
+    for doubt in (
+        "1 silent (c)",
+        "none: 3 missing",
+        "too few samples",
+        "(ana)",
+        "differ in length",
+    ):
         assert doubt in page.text and doubt in shown.err
     assert ODD_NAME in page.text and texts["-b"] in page.text and "script" not in page.addresses
     assert all(each.startswith("data:") for found in page.addresses.values() for each in found)

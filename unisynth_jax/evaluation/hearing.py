@@ -30,7 +30,7 @@ _Choice = str | os.PathLike[str] | None
 
 @dataclasses.dataclass(frozen=True)
 class Heard:
-    """`rows` are for FAD. `letters` and `words` come from the same pass as the rest."""
+    """What one pass of the network gives. `rows` are for FAD."""
 
     rows: Float[np.ndarray, "rows channels"]
     voiceprint: Float[np.ndarray, " print"]
@@ -72,11 +72,11 @@ class Extractors:
             "voiceprint": f"{default_embedding.NAME}-lda",
         }
 
-    def hear(self, sound: Sound) -> Heard:
-        """`sound` must not be silent."""
+    def hear(self, sound: Sound, *, spell: bool) -> Heard:
+        """`sound` must not be silent. Without `spell` there are no letters or words."""
         projection, posteriors, frames = self._projections["embedding"], [], []
         sums = np.zeros((2, len(projection["mean"])))
-        for letters, colour in self._network.listen(sound):
+        for letters, colour in self._network.listen(sound, spell=spell):
             posteriors.append(letters)
             frames.append((colour - projection["mean"]) @ projection["matrix"])
             sums += colour.sum(0), (colour**2).sum(0)
@@ -84,11 +84,9 @@ class Extractors:
             rows = np.concatenate(list(self._trill.frames(sound.audio)))
         else:
             rows = default_embedding.pooled(np.concatenate(frames))
-        moments, letters = (
-            (sums / sound.active.sum()).astype(np.float32),
-            np.concatenate(posteriors),
-        )
-        words = recognised_words(letters, letters=self._network.letters, blank=self._network.blank)
+        moments = (sums / sound.active.sum()).astype(np.float32)
+        letters, net = np.concatenate(posteriors), self._network
+        words = recognised_words(letters, letters=net.letters, blank=net.blank) if spell else []
         return Heard(rows, voiceprint(moments, self._projections["voiceprint"]), letters, words)
 
     def f0_hz(self, sound: Sound) -> Float[np.ndarray, " frames"]:

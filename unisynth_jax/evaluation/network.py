@@ -1,5 +1,7 @@
 """One pass of wav2vec2: letters from its last layer, and the sound's colour from its first."""
 
+import functools
+import itertools
 from collections.abc import Iterator
 
 import jax
@@ -22,22 +24,18 @@ COLOUR_LAYERS = (0, 2)
 
 
 @jax.jit
-def _rows(states: list[Array], head: tuple[Array, Array]) -> Float[Array, "frames channels"]:
-    posteriors = jax.nn.softmax(mels.exact_matmul(states[-1], head[0]) + head[1])
-    colour = [jax.nn.standardize(states[layer]) for layer in COLOUR_LAYERS]
-    return jnp.concatenate([posteriors, *colour], axis=1)
+def _rows(early: list[Array], last: Array | None, head: tuple[Array, Array]) -> Array:
+    letters = [] if last is None else [jax.nn.softmax(mels.exact_matmul(last, head[0]) + head[1])]
+    return jnp.concatenate([*letters, *map(jax.nn.standardize, early)], axis=1)
 
 
 class Network:
     """`letters` names the columns of the posteriors, and `blank` is the CTC blank's column."""
 
-    def __init__(self, *, colour_only: bool = False) -> None:
-        """`colour_only` skips the later layers, which leaves the posteriors meaningless."""
+    def __init__(self) -> None:
         folder = CtcFolder(REPOSITORY, revision=REVISION)
         self.letters, self.blank = folder.tokens, folder.blank
         self._params = folder.load_params(runtime.fast_dtype())
-        if colour_only:
-            del self._params["layers"][max(COLOUR_LAYERS) :]
 
     def _window(
         self,
@@ -45,16 +43,23 @@ class Network:
         *,
         valid: Bool[np.ndarray, " frames"],
         counted: Bool[np.ndarray, " frames"],
+        spell: bool,
     ) -> Float[Array, "frames channels"]:
-        states = wav2vec2.hidden_states(self._params, audio, valid=valid, counted=counted)
-        return _rows(list(states), self._params["head"]["linear"])
+        lazily = wav2vec2.hidden_states(self._params, audio, valid=valid, counted=counted)
+        states = list(itertools.islice(lazily, None if spell else max(COLOUR_LAYERS) + 1))
+        early = [states[layer] for layer in COLOUR_LAYERS]
+        return _rows(early, states[-1] if spell else None, self._params["head"]["linear"])
 
     def listen(
-        self, sound: Sound
+        self, sound: Sound, *, spell: bool
     ) -> Iterator[tuple[Float[np.ndarray, "frames letters"], Float[np.ndarray, "active colour"]]]:
-        """Yields blocks: the posteriors of all mel frames, and the colour of the active ones."""
-        start, letters = 0, len(self.letters)
-        for block in at_mel_frames(self._window, sound.audio, sound.active):
+        """Yields blocks: the posteriors of all mel frames, and the colour of the active ones.
+
+        Without `spell`, the later layers do not run, and the posteriors have no columns.
+        """
+        start, letters = 0, len(self.letters) * spell
+        window = functools.partial(self._window, spell=spell)
+        for block in at_mel_frames(window, sound.audio, sound.active):
             active = sound.active[start : start + len(block)]
             yield block[:, :letters].copy(), block[active, letters:]
             start += len(block)

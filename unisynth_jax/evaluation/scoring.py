@@ -1,10 +1,12 @@
 """Scores clip after clip. Each file is heard once, and only its embedding and voiceprint stay."""
 
+import collections
 import dataclasses
 import functools
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float
@@ -35,6 +37,10 @@ from unisynth_jax.evaluation.word_errors import can_be_spelled, word_errors, wor
 SHOWN_METRICS = ("rpa", "ppg_js", "wer", "similarity")
 SHOWN_S = 15
 _SHOWN_FRAMES = mels.frames_in(SHOWN_S)
+# While one file is in the network, another is being decoded or tracked.
+_WORKERS = 2
+
+_Result = TypeVar("_Result")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,6 +106,18 @@ class _Analysis:
     ppg: Posteriors
 
 
+def _in_order(work: Callable[[Path], _Result], files: Iterable[Path]) -> Iterator[_Result]:
+    """Unlike a pool's `map`, it runs only a little ahead of its reader."""
+    with ThreadPoolExecutor(_WORKERS) as pool:
+        pending: collections.deque[Future[_Result]] = collections.deque()
+        for file in files:
+            pending.append(pool.submit(work, file))
+            if len(pending) > _WORKERS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
 class Scorer:
     """Holds `clips` by system in the table's order, and the `worst` by system and metric."""
 
@@ -121,9 +139,9 @@ class Scorer:
 
         found = dict(self._score(selection))
         # Last, since a source may be some other row's voice too.
-        for file in real:
-            if file not in self.embeddings:
-                self._hear(file, read_sound(file))
+        rest = [file for file in real if file not in self.embeddings]
+        for file, heard in zip(rest, _in_order(self._hear, rest), strict=True):
+            self._keep(file, heard)
         voiceprint = functools.lru_cache(maxsize=1024)(self.embeddings.voiceprint)
         for clip in found.values():
             both = (clip.output,), references.check(clip.pair)
@@ -131,16 +149,17 @@ class Scorer:
         self.clips = {name: [found[name, p.name] for p in pairs] for name in selection.outputs}
         self.worst = {name: dict(self._worst(name)) for name in self.clips}
 
-    def _hear(self, file: Path, sound: Sound) -> Heard:
-        heard = self.extractors.hear(sound)
+    def _keep(self, file: Path, heard: Heard) -> None:
         if file not in self.embeddings:
             self.embeddings.add(file, heard)
             self._progress(len(self.embeddings) / self._files)
-        return heard
+
+    def _hear(self, file: Path) -> Heard:
+        return self.extractors.hear(read_sound(file), spell=False)
 
     def _analyse(self, file: Path) -> _Analysis:
         sound = read_sound(file)
-        heard = self._hear(file, sound)
+        heard = self.extractors.hear(sound, spell=True)
         ppg = self.extractors.ppg(sound, heard)
         return _Analysis(sound, heard, self.extractors.f0_hz(sound), ppg)
 
@@ -171,14 +190,20 @@ class Scorer:
         )
 
     def _score(self, selection: Selection) -> Iterator[tuple[tuple[str, str], Clip]]:
-        by_source = sorted(selection.pairs, key=lambda pair: pair.source)
-        for file, pairs in itertools.groupby(by_source, lambda pair: pair.source):
-            source = self._analyse(file)
+        by_source: dict[Path, list[Pair]] = {}
+        for pair in selection.pairs:
+            by_source.setdefault(pair.source, []).append(pair)
+        order = []
+        for file, pairs in by_source.items():
+            order += [file, *(each[p.name] for p in pairs for each in selection.outputs.values())]
+        analyses = _in_order(self._analyse, order)
+        for file, pairs in by_source.items():
+            self._keep(file, (source := next(analyses)).heard)
             for pair in pairs:
                 target = self.extractors.cepstra(read_sound(pair.target)) if pair.target else None
                 for system, files in selection.outputs.items():
-                    key, made = (system, pair.name), files[pair.name]
-                    output = source if made == file else self._analyse(made)
+                    key, made, output = (system, pair.name), files[pair.name], next(analyses)
+                    self._keep(made, output.heard)
                     self._places[key] = len(self._contours)
                     both = [fitted_to(each.f0_hz, _SHOWN_FRAMES) for each in (source, output)]
                     self._contours.append(np.array([both]))

@@ -11,6 +11,8 @@ from unisynth_jax.evaluation.outputs import OutputFolder
 from unisynth_jax.evaluation.pair_table import Pair
 from unisynth_jax.evaluation.sound import read_sound
 
+_MOST_NAMED = 3
+
 
 @dataclasses.dataclass(frozen=True)
 class Problem:
@@ -52,9 +54,15 @@ def _output(system: str, folder: OutputFolder, name: str) -> Path | Problem:
 
 
 def describe(problems: Iterable[Problem]) -> str:
-    """Such as "2 missing, 1 silent"."""
-    counts = collections.Counter(problem.status for problem in problems)
-    return ", ".join(f"{count} {status}" for status, count in counts.items())
+    """Such as "2 missing (a, b) and 1 silent (c)"."""
+    names = collections.defaultdict(list)
+    for problem in problems:
+        names[problem.status].append(problem.name)
+    phrases = []
+    for status, each in names.items():
+        shown = each if len(each) <= _MOST_NAMED else [*each[:_MOST_NAMED], "..."]
+        phrases.append(f"{len(each)} {status} ({', '.join(shown)})")
+    return " and ".join(phrases)
 
 
 def select_clips(

@@ -16,7 +16,7 @@ _LENGTH_TOLERANCE_S = 0.1
 _WHY_ABSENT = {
     "rpa": "no source has a voiced frame",
     "wer": "no clip has text, and no words were recognised in the sources",
-    "mcd": "no clip has a parallel recording in the table's `target` column",
+    "mcd": "no clip has a parallel recording in the table's target column",
 }
 
 

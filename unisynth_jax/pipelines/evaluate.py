@@ -121,6 +121,7 @@ def evaluate(
     )
     if report is not None:
         write_report(Path(report), facts, scorer, references)
+    _log.info("Scored %d of the %d clips", facts.clips_scored, facts.clips_listed)
     for doubt in doubts:
         _log.warning("%s", doubt)
     return facts.metrics()
