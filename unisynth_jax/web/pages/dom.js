@@ -1,0 +1,8 @@
+// Strings among `children` become text, never markup.
+export function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+export const byId = (id) => document.getElementById(id);
