@@ -1,0 +1,190 @@
+"""The pages, in the Chromium and ChromeDriver on PATH. Selenium is never left to fetch either."""
+
+import os
+import shutil
+import urllib.parse
+
+import numpy as np
+import pytest
+from listening import Listener, build, served, write_study
+
+from unisynth_jax import listen_report
+
+webdriver = pytest.importorskip("selenium.webdriver")
+Keys = webdriver.Keys
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --mute-audio --no-proxy-server"
+)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (program and driver):
+        pytest.skip("chromium and chromedriver are not both on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    for flag in (*FLAGS.split(), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"):
+        options.add_argument(flag)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        phone = {"width": 320, "height": 640, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+        yield browser
+
+
+class Tab:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def click(self, selector):
+        self.all(selector)[0].click()
+
+    def press(self, *keys):
+        webdriver.ActionChains(self.browser, duration=0).send_keys(*keys).perform()
+
+    def shows(self, text, selector="main"):
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        WebDriverWait(self.browser, 60, 0.1).until(lambda _: text in self.all(selector)[0].text)
+
+    def start(self, url):
+        self.browser.get(url)
+        self.shows("Use headphones")
+        self.press(Keys.TAB, Keys.ENTER)
+        self.shows("left to answer")
+        return self.all("#link")[0].text
+
+    def fits(self):
+        root = "document.documentElement"
+        return self.browser.execute_script(f"return {root}.scrollWidth <= {root}.clientWidth")
+
+
+@pytest.fixture
+def tab(chromium):
+    chromium.get_log("browser")
+    return Tab(chromium)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return write_study(tmp_path_factory.mktemp("study"))
+
+
+def means(folder):
+    (result,) = listen_report(folder)["aspects"].values()
+    return {name: each["mean"] for name, each in result["systems"].items()}
+
+
+def test_a_mushra_by_keyboard_outlasts_its_server_and_its_browser(tab, study, tmp_path):
+    build(study, tmp_path, anchor=study / "bravo", clips=1)
+    with served(tmp_path) as url:
+        link = tab.start(url)
+        twin = Listener(url, link.split("#")[1])
+        names = twin.hear(twin.state())[1]
+        keys = {"ceiling": Keys.END, "alpha": Keys.ARROW_RIGHT * 2, "bravo": Keys.HOME}
+        assert tab.fits()
+        assert not any(each.is_enabled() for each in tab.all("#next, .slider input"))
+        # Past the reference, Stop, the position and Loop, to the button of A.
+        tab.press(Keys.TAB * 5, Keys.SPACE, Keys.TAB, keys[names[0]])
+        tab.shows("2 left to answer")
+        assert tab.browser.get_log("browser") == []
+    tab.press("b", Keys.TAB * 2, keys[names[1]])
+    tab.shows("The server does not answer")
+    with served(tmp_path, urllib.parse.urlsplit(url).port):
+        tab.shows("1 left to answer")
+        tab.browser.refresh()
+        tab.shows("1 left to answer")
+        tab.browser.execute_script("localStorage.clear()")
+        tab.browser.refresh()
+        tab.shows("Use headphones")
+        tab.all("#code")[0].send_keys("WRONG", Keys.ENTER)
+        tab.shows("This code is not")
+        tab.browser.get(link)
+        tab.shows("1 left to answer")
+        assert tab.browser.current_url == url
+        tab.press("c")
+        tab.all(".slider input")[2].send_keys(keys[names[2]])
+        tab.press(Keys.TAB, Keys.ENTER)
+        tab.shows("Thank you")
+        tab.click("#leave")
+        tab.browser.refresh()
+        tab.shows("Use headphones")
+    assert means(tmp_path) == {"hidden reference": 100, "alpha": 52, "bravo (anchor)": 0}
+    tab.browser.get((tmp_path / "report/index.html").as_uri())
+    tab.shows("1 counted")
+    assert tab.fits()
+
+
+@pytest.mark.parametrize(
+    ("kind", "picks", "expected"),
+    [
+        ("similarity", {"alpha": 3, "bravo": 0}, {"alpha": 4, "bravo": 1}),
+        ("mos", {"alpha": 4, "bravo": 1}, {"alpha": 5, "bravo": 2}),
+        ("ab", ["bravo"], {"alpha": 0, "bravo": 1}),
+        ("technique", ["belt", "breathy", "vocal_fry"], {"alpha": 1 / 3, "bravo": 1 / 3}),
+    ],
+)
+def test_clicks_reach_the_report(tab, study, tmp_path, kind, picks, expected):
+    pages = build(study, tmp_path, kind, clips=1).pages_per_listener
+    with served(tmp_path) as url:
+        twin = Listener(url, tab.start(url).split("#")[1])
+        for page in range(pages):
+            tab.shows(f"Page {page + 1} of {pages}")
+            tab.shows("left to answer")
+            assert tab.fits()
+            names = twin.hear(twin.state())[1]
+            tab.press(*"abc"[: len(names)])
+            inputs = tab.all("#questions input")
+            for slot, name in enumerate(names):
+                if name in picks:
+                    inputs[5 * slot + picks[name] if isinstance(picks, dict) else slot].click()
+            tab.click("#next")
+        tab.shows("Thank you")
+    assert tab.browser.get_log("browser") == []
+    assert means(tmp_path) == pytest.approx(expected)
+
+
+SWITCH = """
+const done = arguments[0], rate = 8000;
+import("./player.js").then(async ({ Player }) => {
+  const context = new OfflineAudioContext(2, 2 * rate, rate);
+  const player = new Player(context);
+  // The left channel tells the position, and the right one the sound.
+  const sounds = [0, 1, 2].map((number) => {
+    const buffer = context.createBuffer(2, rate, rate);
+    buffer.copyToChannel(Float32Array.from({ length: rate }, (_, n) => n / rate), 0);
+    buffer.copyToChannel(new Float32Array(rate).fill(number + 1), 1);
+    return { buffer, group: number < 2 ? "versions" : "other" };
+  });
+  player.loop = true;
+  player.play(sounds[0]);
+  for (const [time, number] of [[0.4, 1], [1.2, 0], [1.6, 2]]) {
+    context.suspend(time).then(() => { player.play(sounds[number]); context.resume(); });
+  }
+  const rendered = await context.startRendering();
+  done([0, 1].map((channel) => Array.from(rendered.getChannelData(channel))));
+});
+"""
+
+
+def test_a_switch_keeps_the_position_and_leaves_no_gap(tab, study, tmp_path):
+    build(study, tmp_path, "ab", clips=1)
+    with served(tmp_path) as url:
+        tab.browser.get(url)
+        position, sound = np.array(tab.browser.execute_async_script(SWITCH))
+    assert sound[[2000, 6000, 11000, 15000]] == pytest.approx([1, 2, 1, 3])
+    assert sound[400:].min() > 0.999
+    assert np.abs(np.diff(sound)).max() < 0.04
+    # Over two switches and a loop, each sample is the one after the last.
+    start = 400 - round(position[400] * 8000)
+    assert position[400:12800] == pytest.approx(
+        (np.arange(400, 12800) - start) % 8000 / 8000, abs=1e-4
+    )
+    assert position[15000] == pytest.approx(15000 / 8000 - 1.63, abs=0.02)

@@ -1,0 +1,1 @@
+"""Blind listening tests: their design, stimuli, server, ratings and report."""
