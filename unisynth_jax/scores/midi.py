@@ -1,0 +1,115 @@
+"""Standard MIDI files, to notes and back."""
+
+import collections
+import io
+import operator
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import mido
+import numpy as np
+
+from unisynth_jax.atomic import replacing
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.scores.keyboard import Keyboard
+from unisynth_jax.scores.notes import Notes
+
+_DRUM_CHANNEL = 9
+_PITCHED_CHANNELS = [channel for channel in range(16) if channel != _DRUM_CHANNEL]
+_SUSTAIN, _RESET_CONTROLLERS, _ALL_OFF = 64, 121, (120, 123)
+_FIRST_TEMPO_US = 500_000
+_TICKS_PER_BEAT = 960
+_TICKS_PER_S = _TICKS_PER_BEAT * 1e6 / _FIRST_TEMPO_US
+
+
+def _timed(file: mido.MidiFile) -> Iterator[tuple[float, int, Any]]:
+    """All tracks' messages in order, each with its time in seconds and its port."""
+    events = []
+    for track in file.tracks:
+        tick = port = 0
+        for message in track:
+            tick += message.time
+            port = message.port if message.type == "midi_port" else port
+            events.append((tick, port, message))
+    # A negative division counts SMPTE frames, whatever the tempo.
+    division = file.ticks_per_beat
+    tick_s = _FIRST_TEMPO_US / 1e6 / division
+    if division < 0:
+        tick_s = 1 / ({29: 29.97}.get(-(division >> 8), -(division >> 8)) * (division & 255))
+    since_tick, since_s = 0, 0.0
+    for tick, port, message in sorted(events, key=operator.itemgetter(0)):
+        now_s = since_s + (tick - since_tick) * tick_s
+        if message.type == "set_tempo" and division > 0:
+            since_tick, since_s, tick_s = tick, now_s, message.tempo / 1e6 / division
+        yield now_s, port, message
+
+
+def _play(keyboard: Keyboard, message: Any, now_s: float) -> None:
+    is_drum = message.channel == _DRUM_CHANNEL
+    if message.type == "note_on" and message.velocity:
+        keyboard.press(now_s, message.note, message.velocity, is_drum)
+    elif message.type in ("note_on", "note_off"):
+        keyboard.release(now_s, message.note)
+    elif message.type == "program_change":
+        keyboard.program = message.program
+    elif message.is_cc(_SUSTAIN) and not is_drum:
+        keyboard.pedal(now_s, message.value >= 64)
+    elif message.is_cc(_RESET_CONTROLLERS):
+        keyboard.pedal(now_s, False)
+    elif message.is_cc() and message.control in _ALL_OFF:
+        keyboard.release_all(now_s)
+
+
+def parse_midi(content: bytes, name: str) -> Notes:
+    channels, now_s = collections.defaultdict[tuple[int, int], Keyboard](Keyboard), 0.0
+    try:
+        file = mido.MidiFile(file=io.BytesIO(content), clip=True)
+        events = list(_timed(file))
+    except Exception as error:  # mido fails in every way on a damaged file.
+        cause = "it is cut short" if isinstance(error, EOFError) else error
+        raise UnisynthError(f"{name}: not a readable MIDI file ({cause})") from error
+    if file.type == 2 and len(file.tracks) > 1:
+        raise UnisynthError(f"{name}: is MIDI type 2, a set of separate pieces; save it as type 1")
+    for now_s, port, message in events:
+        if not message.is_meta and hasattr(message, "channel"):
+            _play(channels[port, message.channel], message, now_s)
+    return Notes.join(keyboard.notes(now_s) for keyboard in channels.values())
+
+
+def _track(notes: Notes, *, port: int, channel: int) -> mido.MidiTrack:
+    track = mido.MidiTrack([mido.MetaMessage("midi_port", port=port)])
+    track.append(mido.Message("program_change", channel=channel, program=int(notes.program[0])))
+    starts = np.rint(np.maximum(notes.onset_s, 0) * _TICKS_PER_S)
+    stops = np.maximum(np.rint(notes.offset_s * _TICKS_PER_S), starts + 1)
+    # Releases come first, so that a key can be struck again in the same tick.
+    ticks = np.append(stops, starts).astype(int)
+    order = np.argsort(ticks, kind="stable")
+    pitches = np.tile(notes.pitch, 2)[order]
+    velocities = np.append(0 * notes.velocity, np.clip(notes.velocity, 1, 127))[order]
+    for wait, pitch, velocity in zip(
+        np.diff(ticks[order], prepend=0).tolist(),
+        pitches.tolist(),
+        velocities.tolist(),
+        strict=True,
+    ):
+        kind = "note_on" if velocity else "note_off"
+        track.append(mido.Message(kind, channel=channel, note=pitch, velocity=velocity, time=wait))
+    return track
+
+
+def write_midi(notes: Notes, path: str | os.PathLike[str]) -> None:
+    """Type 1, at 120 beats a minute and 0.5 ms a tick, with a track for each program.
+
+    Past 15 programs or one drum kit, tracks go to further ports. The file appears by rename.
+    """
+    file = mido.MidiFile(ticks_per_beat=_TICKS_PER_BEAT)
+    file.add_track().append(mido.MetaMessage("set_tempo", tempo=_FIRST_TEMPO_US))
+    for is_drum, channels in ((False, _PITCHED_CHANNELS), (True, [_DRUM_CHANNEL])):
+        own = notes.select(notes.is_drum == is_drum)
+        for number, program in enumerate(np.unique(own.program)):
+            port, place = divmod(number, len(channels))
+            played = own.select(own.program == program)
+            file.tracks.append(_track(played, port=port, channel=channels[place]))
+    with replacing(path) as temporary:
+        file.save(temporary)

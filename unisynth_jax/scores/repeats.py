@@ -1,0 +1,76 @@
+"""The order in which a MusicXML score's bars are played."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from xml.etree.ElementTree import Element
+
+_JUMPS = ("dacapo", "dalsegno", "segno", "tocoda", "coda", "fine")
+
+
+@dataclasses.dataclass
+class _Signs:
+    """`times` is 0 without a closing repeat, and `endings` is empty outside a bracket."""
+
+    opens: bool = False
+    times: int = 0
+    endings: frozenset[int] = frozenset()
+    in_last_ending: bool = True
+    jumps: dict[str, str] = dataclasses.field(default_factory=dict)
+
+
+def _signs(parts: Sequence[Sequence[Element]]) -> list[_Signs]:
+    """A sign in any part holds for all."""
+    bars = [_Signs() for _ in range(max(map(len, parts)))]
+    for measures in parts:
+        endings = frozenset[int]()
+        for bar, measure in zip(bars, measures, strict=False):
+            for repeat in measure.iterfind("barline/repeat"):
+                if repeat.get("direction") == "forward":
+                    bar.opens = True
+                else:
+                    bar.times = int(repeat.get("times", 2))
+            brackets = {each.get("type"): each for each in measure.iterfind("barline/ending")}
+            if "start" in brackets:
+                numbers = re.findall(r"\d+", brackets["start"].get("number", ""))
+                endings = frozenset(map(int, numbers))
+            bar.endings = bar.endings or endings
+            if brackets.keys() - {"start"} or bar.times:
+                endings = frozenset()
+            for sound in measure.iter("sound"):
+                bar.jumps |= {k: v for k, v in sound.items() if k in _JUMPS and v != "no"}
+    for _, group in itertools.groupby(bars, lambda bar: bar.endings):
+        bracket = list(group)
+        for bar in bracket:
+            bar.in_last_ending = not bracket[-1].times
+    return bars
+
+
+def playing_order(parts: Sequence[Sequence[Element]]) -> Iterator[int]:
+    """Bar indices, from each part's `measure` elements. After D.C. or D.S. nothing is repeated."""
+    bars = _signs(parts)
+    targets = {(kind, name): i for i, bar in enumerate(bars) for kind, name in bar.jumps.items()}
+    index, start, turn, has_jumped, taken = 0, 0, 1, False, set[int]()
+    while index < len(bars):
+        bar = bars[index]
+        follows_endings = index and bars[index - 1].endings and not bar.endings
+        if index != start and (bar.opens or follows_endings):
+            start, turn = index, 1
+        if bar.endings and not (bar.in_last_ending if has_jumped else turn in bar.endings):
+            index += 1
+            continue
+        yield index
+        if bar.times and not has_jumped and (bar.endings or turn < bar.times):
+            index, turn = start, turn + 1
+        elif has_jumped and "fine" in bar.jumps:
+            return
+        elif has_jumped and (coda := ("coda", bar.jumps.get("tocoda", ""))) in targets:
+            index, start, turn, has_jumped = targets[coda], targets[coda], 1, False
+        elif bar.jumps.keys() & {"dacapo", "dalsegno"} and index not in taken:
+            taken.add(index)
+            index, has_jumped = targets.get(("segno", bar.jumps.get("dalsegno", "")), 0), True
+        else:
+            index += 1
+            if bar.times:
+                start, turn = index, 1
