@@ -1,0 +1,1 @@
+"""Music to train on: generated or given notes, played by FluidSynth in many sounds."""
