@@ -25,7 +25,7 @@ MIXTURES: dict[str, tuple[Kind, ...]] = {
     "speech": ("speech",),
     "singing": ("singing",),
     "voc": ("speech", "singing"),
-    "mix": ("mix", "instrumental"),
+    "mix": prepared.MUSIC,
     "all": get_args(Kind),
 }
 
@@ -64,7 +64,7 @@ def _open(data_dir: epath.Path, name: str) -> PreparedCorpus:
 def _crops(pools: tf.data.Dataset, sequence_length: Mapping[str, int] | None) -> tf.data.Dataset:
     lengths = sequence_length or dict.fromkeys(OUTPUT_FEATURES, _settings.crop.frames)
     if "audio" in lengths:
-        return crop_audio(pools, lengths["mel"])
+        return crop_audio(pools, lengths["mel"], scored="roll" in lengths)
     config = dataclasses.replace(_settings.crop, frames=lengths["mel"])
     return crop_pools(pools, config, wanted=lengths.keys())
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from unisynth_jax.data import crops, records
 from unisynth_jax.data.prepared import PreparedCorpus
 from unisynth_jax.data.splits import TRAIN
 from unisynth_jax.features.reference import HINT_CHANNELS
+from unisynth_jax.scores.notes import Notes
+from unisynth_jax.scores.roll import PACKED_CHANNELS
 
 # Crops are shuffled among this many takes at a time.
 _POOL_TAKES = 32
@@ -94,10 +96,12 @@ class CorpusSource(seqio.DataSource):
             # With more hosts than takes, neighbours share one, so that none waits for ever.
             last = max(last, first + 1)
         features = builder.info.features
+        wide = ("content", "ppg", "performer", "notes")
         widths = records.Widths._make(
-            features[name].shape[-1] if name in features else 0 for name in records.Widths._fields
+            [features[name].shape[-1] if name in features else 0 for name in wide]
+            + [features[name].shape[0] for name in ("mel", "ppg")]
         )
-        names = list(records.schema(widths))
+        names = [*records.schema(widths), *["places"] * bool(widths.notes)]
         takes = builder.as_dataset(
             f"{split}[{first}:{last}]" if last > first else split,
             shuffle_files=shuffle,
@@ -132,30 +136,48 @@ def widths_of(pools: tf.data.Dataset) -> records.Widths:
     )
 
 
+def roll_fields(widths: records.Widths) -> dict[str, records.Field]:
+    """What a roll is made from, in a corpus that has notes."""
+    stored = records.schema(widths) | records.KEPT
+    return {name: stored[name] for name in ("notes", "places") if widths.notes}
+
+
+def read_pool(
+    fields: Mapping[str, records.Field], columns: Sequence[np.ndarray]
+) -> list[records.Record]:
+    pool: list[records.Record] = [
+        {name: field.read(raw) for (name, field), raw in zip(fields.items(), row, strict=True)}
+        for row in zip(*columns, strict=True)
+    ]
+    for record in pool if "notes" in fields else ():
+        record["notes"] = Notes.from_rows(record["notes"])
+    return pool
+
+
 def crop_pools(
     pools: tf.data.Dataset, config: crops.CropConfig, *, wanted: Collection[str]
 ) -> tf.data.Dataset:
     """Random, augmented crops of the training split, with only the `wanted` wide conditions.
 
-    The other splits come as they are, in order, with every condition.
+    The other splits come as they are, in order, with every condition. Both have a `roll` and a
+    `voice_level_db` only if `roll` is wanted.
     """
     (augmented,) = pools.element_spec["augmented"].shape
     widths = widths_of(pools)
     fields = crops.for_channels(records.schema(widths), wanted if augmented else crops.WIDE)
-    signature = {
-        name: tf.TensorSpec((None, *shape))
-        for name, shape in crops.for_channels(_shapes(config.frames, widths), fields).items()
-    }
+    shapes = crops.for_channels(_shapes(config.frames, widths), fields)
+    fields.pop("notes", None)
+    if scored := "roll" in wanted:
+        fields |= roll_fields(widths)
+        shapes |= {"roll": (config.frames, PACKED_CHANNELS), "voice_level_db": (config.frames,)}
+    signature = {name: tf.TensorSpec((None, *shape)) for name, shape in shapes.items()}
 
     def generate(seed: np.ndarray, data_type: np.ndarray, *columns: np.ndarray) -> Iterator[Any]:
-        pool = [
-            {name: field.read(raw) for (name, field), raw in zip(fields.items(), row, strict=True)}
-            for row in zip(*columns, strict=True)
-        ]
+        pool = read_pool(fields, columns)
         # seqio gives every task the same seeds.
         rng = np.random.default_rng([*seed.view(np.uint64), *(len(each["f0_hz"]) for each in pool)])
-        tiled = (crops.tiles(record, config.frames) for record in pool)
-        for chunk in crops.one_pass(rng, pool, config) if augmented else tiled:
+        tiled = (crops.tiles(record, config.frames, scored=scored) for record in pool)
+        for chunk in crops.one_pass(rng, pool, config, scored=scored) if augmented else tiled:
             yield chunk | {"data_type": np.tile(data_type, (len(chunk["mel"]), 1))}
 
     @seqio.map_over_dataset(num_seeds=1, num_parallel_calls=None)

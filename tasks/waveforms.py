@@ -1,4 +1,4 @@
-"""From a corpus's pools of takes to a vocoder's examples: `data.audio_crops`, wrapped for seqio."""
+"""From a corpus's pools of takes to examples with audio: `data.audio_crops`, wrapped for seqio."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import seqio
 import tensorflow as tf
-from unisynth_jax.tasks.source import widths_of
+from unisynth_jax.tasks.source import read_pool, roll_fields, widths_of
 
 from unisynth_jax.data import audio_crops, records
+from unisynth_jax.scores.roll import PACKED_CHANNELS
 
 
-def crop_audio(pools: tf.data.Dataset, frames: int) -> tf.data.Dataset:
+def crop_audio(pools: tf.data.Dataset, frames: int, *, scored: bool) -> tf.data.Dataset:
     """Random crops of the training split, and the other splits in order.
 
     Sung takes are left out, since a vocoder made their audio.
@@ -20,17 +21,17 @@ def crop_audio(pools: tf.data.Dataset, frames: int) -> tf.data.Dataset:
     stored = records.schema(widths_of(pools)) | records.KEPT
     fields = {name: stored[name] for name in audio_crops.FIELDS}
     signature = {name: tf.TensorSpec(shape) for name, shape in audio_crops.shapes(frames).items()}
+    if scored:
+        fields |= roll_fields(widths_of(pools))
+        signature["roll"] = tf.TensorSpec((frames, PACKED_CHANNELS))
 
     def generate(seed: np.ndarray, *columns: np.ndarray) -> Iterator[Any]:
-        pool = [
-            {name: field.read(raw) for (name, field), raw in zip(fields.items(), row, strict=True)}
-            for row in zip(*columns, strict=True)
-        ]
+        pool = read_pool(fields, columns)
         # seqio gives every task the same seeds.
         rng = np.random.default_rng([*seed.view(np.uint64), *(len(each["audio"]) for each in pool)])
         if augmented:
-            return audio_crops.one_pass(rng, pool, frames)
-        return audio_crops.tiles(pool, frames)
+            return audio_crops.one_pass(rng, pool, frames, scored=scored)
+        return audio_crops.tiles(pool, frames, scored=scored)
 
     @seqio.map_over_dataset(num_seeds=1, num_parallel_calls=None)
     def arguments(pool: dict[str, tf.Tensor], seed: tf.Tensor) -> tuple[tf.Tensor, ...]:

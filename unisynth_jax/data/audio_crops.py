@@ -1,4 +1,4 @@
-"""A vocoder's examples: crops of a take's mel with their audio, at the level of inference."""
+"""Crops of a take's mel with their audio, at a vocoder's level. `scored` ones have a roll."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.data.crops import Batch
-from unisynth_jax.data.records import Record
+from unisynth_jax.data.records import Record, roll_of
 from unisynth_jax.vocoders import level
 
 # What is read of a take. None of it depends on the extractors.
@@ -27,7 +27,8 @@ def shapes(frames: int) -> dict[str, tuple[int, ...]]:
 
 
 class _Take:
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, scored: bool) -> None:
+        self._record, self._scored = record, scored
         self.audio, self.mel = record["audio"], record["mel"][0]
         self.gain = level.gain_for([self.mel.astype(np.float32)])
         # Even a take with no cliff has its last band as unfilled, but a vocoder must make it.
@@ -46,19 +47,23 @@ class _Take:
         crop["audio"] *= gain
         crop["frame_weights"][:size] = 1
         crop["band_weights"][: self.bands] = 1
+        if self._scored:
+            crop["roll"] = roll_of(self._record, start, frames)
         return crop
 
 
-def tiles(records: Sequence[Record], frames: int) -> Iterator[Batch]:
+def tiles(records: Sequence[Record], frames: int, *, scored: bool = False) -> Iterator[Batch]:
     """The recordings, crop after crop: what evaluation uses."""
-    for take in map(_Take, records):
+    for take in (_Take(record, scored) for record in records):
         for start in range(0, len(take.mel), frames):
             yield take.crop(start, frames)
 
 
-def one_pass(rng: np.random.Generator, records: Sequence[Record], frames: int) -> Iterator[Batch]:
+def one_pass(
+    rng: np.random.Generator, records: Sequence[Record], frames: int, *, scored: bool = False
+) -> Iterator[Batch]:
     """Shuffled crops, from anywhere in the takes, that add up to their length."""
-    takes = [_Take(record) for record in records]
+    takes = [_Take(record, scored) for record in records]
     counts = np.array([-(-len(take.mel) // frames) for take in takes], int)
     for index in rng.permutation(np.arange(len(takes)).repeat(counts)):
         take = takes[index]

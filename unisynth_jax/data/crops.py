@@ -11,7 +11,7 @@ from unisynth_jax.audio import mel as mels
 from unisynth_jax.conditions import QUIETEST_DB
 from unisynth_jax.data import augment
 from unisynth_jax.data.measuring import Measured
-from unisynth_jax.data.records import BLOCKS, STEP, Record
+from unisynth_jax.data.records import BLOCKS, STEP, Record, roll_of
 from unisynth_jax.features import phones, reference
 
 Batch = dict[str, Any]
@@ -45,6 +45,8 @@ def _cut(
     voices: Int[np.ndarray, " batch"],
     views: Int[np.ndarray, " batch"],
     frames: int,
+    *,
+    scored: bool,
 ) -> Batch:
     """A crop of each record. Past a record's end, frames have no weight."""
     first, count = records[0], len(records)
@@ -75,17 +77,29 @@ def _cut(
     batch["frame_weights"] *= np.clip(1.1 + batch["level_db"] / 50, 0.3, 1)
     for name in batch.keys() & WIDE:
         batch[name] *= STEP
+    if scored:
+        cuts = list(zip(records, starts.tolist(), strict=True))
+        batch["roll"] = np.stack([roll_of(record, start, frames) for record, start in cuts])
+        batch["voice_level_db"] = np.full((count, frames), QUIETEST_DB, np.float32)
+        for row, (record, start) in zip(batch["voice_level_db"], cuts, strict=True):
+            own = record.get("voice_level_db", record["level_db"])[start : start + frames]
+            row[: len(own)] = own
     return batch
 
 
-def tiles(record: Record, frames: int) -> Batch:
+def tiles(record: Record, frames: int, *, scored: bool = False) -> Batch:
     """The recording as it is, crop after crop: what evaluation uses."""
     starts = np.arange(0, len(record["f0_hz"]), frames)
-    return _cut([record] * len(starts), starts, 0 * starts, 0 * starts, frames)
+    return _cut([record] * len(starts), starts, 0 * starts, 0 * starts, frames, scored=scored)
 
 
-def random_crops(rng: np.random.Generator, records: Sequence[Record], config: CropConfig) -> Batch:
-    """A crop of each record, whose conditions differ from its mel as another voice's would."""
+def random_crops(
+    rng: np.random.Generator, records: Sequence[Record], config: CropConfig, *, scored: bool = False
+) -> Batch:
+    """A crop of each record, whose conditions differ from its mel as another voice's would.
+
+    If `scored`, it also has a `roll` and a `voice_level_db`.
+    """
     count, lengths = len(records), np.array([len(record["f0_hz"]) for record in records])
     # Drawing the middle, not the start, shows a take's ends about as often as the rest.
     starts = np.clip(
@@ -95,12 +109,29 @@ def random_crops(rng: np.random.Generator, records: Sequence[Record], config: Cr
     views = np.zeros(count, int)
     if (view_count := len(records[0]["ppg"])) > 1:
         views = rng.integers(1, view_count, size=count) * (rng.random(count) < 0.6)
-    batch = _cut(records, starts, voices, views, config.frames)
+    batch = _cut(records, starts, voices, views, config.frames, scored=scored)
+    clean_db = batch["level_db"].copy()
     augment.disturb(rng, batch, content_noise=config.content_noise)
-    if "power_shares" not in records[0]:
-        return batch  # TRILL's embedding could not follow an equaliser.
+    if scored:
+        batch["voice_level_db"] += batch["level_db"] - clean_db
+    if "power_shares" in records[0]:  # TRILL's embedding could not follow an equaliser.
+        _equalise(rng, batch, records, voices, config)
+    if "voice_level_db" in records[0]:
+        # With no voice there is none to disguise, and a score alone gives exactly these values.
+        voiceless = [not record["f0_hz"].any() for record in records]
+        for name in batch.keys() & {"periodicity", "voice_level_db", *WIDE}:
+            batch[name][voiceless] = QUIETEST_DB if name == "voice_level_db" else 0
+    return batch
 
-    spread_db = config.equaliser_db * rng.uniform(0, 1.5, (count, 1))
+
+def _equalise(
+    rng: np.random.Generator,
+    batch: Batch,
+    records: Sequence[Record],
+    voices: Int[np.ndarray, " batch"],
+    config: CropConfig,
+) -> None:
+    spread_db = config.equaliser_db * rng.uniform(0, 1.5, (len(records), 1))
     curves = augment.random_equalisers(rng, spread_db=spread_db)
     shares = np.array([each["power_shares"][v] for each, v in zip(records, voices, strict=True)])
     # The curve leaves the level as it is.
@@ -109,7 +140,6 @@ def random_crops(rng: np.random.Generator, records: Sequence[Record], config: Cr
     reference.equalise(batch["performer"], curves)
     if "hint" in batch:
         reference.equalise(batch["hint"], curves[:, None])
-    return batch
 
 
 def voice_batches(
@@ -126,7 +156,7 @@ def voice_batches(
 
 
 def one_pass(
-    rng: np.random.Generator, records: Sequence[Record], config: CropConfig
+    rng: np.random.Generator, records: Sequence[Record], config: CropConfig, *, scored: bool = False
 ) -> Iterator[Batch]:
     """Shuffled crops that add up to the records' length, once for each of their voices."""
     owed = np.array([each["mel"].size / mels.BANDS / config.frames for each in records])
@@ -134,7 +164,7 @@ def one_pass(
     order = rng.permutation(np.arange(len(records)).repeat(counts))
     # A few thousand frames at a time stay in the processor's cache.
     for chunk in np.array_split(order, -(-len(order) // (1 + 4096 // config.frames))):
-        yield random_crops(rng, [records[index] for index in chunk], config)
+        yield random_crops(rng, [records[index] for index in chunk], config, scored=scored)
 
 
 def phone_batches(

@@ -11,15 +11,19 @@ from typing import Literal
 from etils import epath
 
 from unisynth_jax.audio.reading import AUDIO_SUFFIXES
+from unisynth_jax.data import published_music
 from unisynth_jax.data.transcripts import Transcripts
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.scores.reading import SCORE_SUFFIXES
 from unisynth_jax.store.locations import is_remote
 
-_KINDS: dict[str, Literal["speech", "singing"]] = {
+_Kind = Literal["speech", "singing", "instrumental"]
+_KINDS: dict[str, _Kind] = {
     "LibriSpeech": "speech",
     "LJSpeech": "speech",
     "VCTK": "speech",
     "VocalSet": "singing",
+    **dict.fromkeys(published_music.LAYOUTS, "instrumental"),
 }
 # Only its name tells `wavs/PERFORMER/clip` from `PERFORMER/ALBUM/clip`.
 _WRAPPER = re.compile(
@@ -40,7 +44,10 @@ _TECHNIQUE = re.compile(
 
 @dataclasses.dataclass(frozen=True)
 class Clip:
-    """Paths are relative to the root. Clips that share a `recording` are held out together."""
+    """Paths are relative to the root. Clips that share a `recording` are held out together.
+
+    `scores` play together, and `split` is the one that the corpus's makers chose.
+    """
 
     path: str
     performer: str
@@ -48,6 +55,9 @@ class Clip:
     text: str = ""
     technique: str = ""
     alignment: str = ""
+    # A prepared corpus is recognised by its clips' text, which these must not change for vocals.
+    scores: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    split: str = dataclasses.field(default="", repr=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +65,7 @@ class Listing:
     """Clips sorted by path, and a line in `problems` for each label that could not be used."""
 
     layout: str
-    kind: Literal["speech", "singing"] | None
+    kind: _Kind | None
     clips: tuple[Clip, ...]
     problems: tuple[str, ...]
 
@@ -72,6 +82,8 @@ class _Place:
     text_file: str = ""
     copy_of: str = ""
     rank: int = 0
+    scores: tuple[str, ...] = ()
+    split: str = ""
 
 
 def list_corpus(root: epath.Path, *, skip: Sequence[epath.Path] = ()) -> Listing:
@@ -90,10 +102,14 @@ def list_corpus(root: epath.Path, *, skip: Sequence[epath.Path] = ()) -> Listing
         path: stem for path, (stem, suffix) in files.items() if suffix.lower() in AUDIO_SUFFIXES
     }
     homes = _homes_of_performers(stems.values())
-    places = {
-        path: _published(f"{prefix}/{stem}", stem) or _in_folders(stem, homes, name)
-        for path, stem in stems.items()
-    }
+    archives, places = published_music.Archives(top), dict[str, _Place]()
+    for path, stem in stems.items():
+        if not (music := archives.place(stem)):
+            places[path] = _published(f"{prefix}/{stem}", stem) or _in_folders(stem, homes, name)
+        elif music.split != published_music.LEFT_OUT:
+            places[path] = _Place(
+                music.layout, music.version, stem, scores=music.scores, split=music.split
+            )
     if not places:
         raise UnisynthError(f"{root}: the folder has no audio files")
     by_rank = sorted(places.values(), key=lambda place: -place.rank)
@@ -113,10 +129,12 @@ def list_corpus(root: epath.Path, *, skip: Sequence[epath.Path] = ()) -> Listing
         elif place.text_file and (place.text_file in files or (top / place.text_file).exists()):
             text = transcripts.of_file(place.text_file)
         alignment = beside.get(f"{stem}.textgrid", "")
-        clips.append(Clip(path, place.performer, place.recording, text, place.technique, alignment))
+        found = (beside[stem + suffix] for suffix in SCORE_SUFFIXES if stem + suffix in beside)
+        labels = text, place.technique, alignment, place.scores or tuple(found)[:1], place.split
+        clips.append(Clip(path, place.performer, place.recording, *labels))
     layouts = {place.layout for place in places.values()}
     layout = layouts.pop() if len(layouts) == 1 else "folders"
-    problems = tuple(dict.fromkeys(transcripts.problems))
+    problems = tuple(dict.fromkeys(transcripts.problems + archives.problems))
     return Listing(layout, _KINDS.get(layout), tuple(clips), problems)
 
 

@@ -52,19 +52,14 @@ def rng_for(name: str) -> np.random.Generator:
 class Heard:
     """What the augmentations need to know of a take. Its name seeds them."""
 
-    def __init__(
-        self, take: Take, *, vocal: bool = True, track: Callable[[Spool], Pitch] = track_pitch
-    ) -> None:
-        self._take, self._vocal, self._audio = take, vocal, Spool.of(take.audio)
-        self._voice = self._audio if take.vocal is None else Spool.of(take.vocal)
+    def __init__(self, take: Take, *, track: Callable[[Spool], Pitch] = track_pitch) -> None:
+        self._take, self._audio = take, Spool.of(take.audio)
         self._levels_db = level.frame_levels_db(self._audio)
         background = level.find_activity(self._levels_db).background
         self.active = level.active_frames(self._levels_db, background=background)
-        unvoiced = np.zeros(len(take), np.float32)
-        self._pitch = track(self._voice) if vocal else Pitch(unvoiced, unvoiced)
-        heard = self.active & (self._pitch.f0_hz > 0) if vocal else self.active
-        if heard.sum() < mels.frames_in(_LEAST_VOICED_S):
-            raise NoVoiceError(f"holds too little {'voiced ' * vocal}sound")
+        self._pitch = track(self._audio)
+        if (self.active & (self._pitch.f0_hz > 0)).sum() < mels.frames_in(_LEAST_VOICED_S):
+            raise NoVoiceError("holds too little voiced sound")
         self._mel = spectra.mel_of(self._audio)
         self._envelope = spectra.envelope_of(self._mel, self._pitch.f0_hz)
 
@@ -78,17 +73,13 @@ class Heard:
     def content_views(
         self, extractor: ContentExtractor | PaperExtractors, count: int = 2
     ) -> Float[np.ndarray, "views frames channels"]:
-        if not self._vocal:
-            return np.zeros((count, len(self._take), extractor.channels))
         rng, envelope, f0_hz = (
             rng_for(f"{self._take.name} views"),
             self._envelope,
             self._pitch.f0_hz,
         )
-        if self._voice is not self._audio and count > 1:
-            envelope = spectra.envelope_of(spectra.mel_of(self._voice), f0_hz)
         others = (Spool.of(augment.another_voice(rng, envelope, f0_hz)) for _ in range(count - 1))
-        views = [list(extractor.extract(audio, self.active)) for audio in (self._voice, *others)]
+        views = [list(extractor.extract(audio, self.active)) for audio in (self._audio, *others)]
         return np.stack([np.concatenate(blocks) for blocks in views])
 
     def measure(

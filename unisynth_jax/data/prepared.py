@@ -12,6 +12,7 @@ from unisynth_jax.store.locations import readable
 from unisynth_jax.store.notes import read_note
 
 Kind = Literal["speech", "singing", "mix", "instrumental"]
+MUSIC: tuple[Kind, ...] = ("mix", "instrumental")
 
 TFDS_VERSION = "1.0.0"
 # It is deleted at the end, so no folder of a user's may have this name.
@@ -36,7 +37,8 @@ class PreparedCorpus:
     """`seconds` has the recorded audio of each performer in each split, without long pauses.
 
     `skipped` has a line for each file or label that could not be used. Two corpora share a
-    `fingerprint` only if they came from the same files and settings.
+    `fingerprint` only if they came from the same files and settings. `model_labelled` lists the
+    clips whose notes came from the transcriber.
     """
 
     folder: epath.Path
@@ -45,6 +47,7 @@ class PreparedCorpus:
     fingerprint: str
     seconds: dict[str, dict[str, float]]
     skipped: list[str]
+    model_labelled: list[str] = dataclasses.field(default_factory=list)
 
     @classmethod
     def open(cls, data_dir: epath.Path, name: str) -> Self:

@@ -58,15 +58,30 @@ def held_out_recordings(clips: Sequence[Clip]) -> set[str]:
     return chosen
 
 
+def published_splits(clips: Sequence[Clip]) -> dict[str, str]:
+    """By recording, if the makers split them all. Where they chose no validation, 5% is."""
+    chosen = {clip.recording: clip.split for clip in clips}
+    if "" in chosen.values() or TRAIN not in chosen.values():
+        return {}
+    trained = _shuffled(name for name, split in chosen.items() if split == TRAIN)
+    count = 0 if VALIDATION in chosen.values() else round(_HELD_OUT_SHARE * len(trained))
+    return chosen | dict.fromkeys(trained[:count], VALIDATION)
+
+
 def plan_bundles(
-    clips: Sequence[Clip], sizes: Mapping[str, int], *, unseen: Collection[str]
+    clips: Sequence[Clip],
+    sizes: Mapping[str, int],
+    *,
+    unseen: Collection[str],
+    published: Mapping[str, str] | None = None,
 ) -> list[Bundle]:
     """`sizes` has each clip's bytes. The performers in `unseen` make the test split."""
-    recordings = held_out_recordings([clip for clip in clips if clip.performer not in unseen])
+    seen = [clip for clip in clips if clip.performer not in unseen]
+    chosen = published or dict.fromkeys(held_out_recordings(seen), VALIDATION)
     groups = collections.defaultdict(list)
     for clip in clips:
-        split = VALIDATION if clip.recording in recordings else TRAIN
-        groups[TEST if clip.performer in unseen else split, clip.performer].append(clip)
+        split = TEST if clip.performer in unseen else chosen.get(clip.recording, TRAIN)
+        groups[split, clip.performer].append(clip)
     bundles: list[Bundle] = []
     for (split, performer), own in groups.items():
         total_bytes = sum(sizes[clip.path] for clip in own)

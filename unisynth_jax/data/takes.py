@@ -14,12 +14,15 @@ from scipy import ndimage
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.channels import at_mel_rate, plan_channels
+from unisynth_jax.audio.passages import find_passages
 from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording, read_recording
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.data.labelling import Labels, label
 from unisynth_jax.data.layouts import Clip
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import phones
+from unisynth_jax.scores.roll import notes_behind
 from unisynth_jax.store.locations import readable
 
 Complain = Callable[[UnisynthError], None]
@@ -47,7 +50,8 @@ class Take:
     """Mono audio at the mel's rate and the standard level, without its long pauses.
 
     For each frame, `places` has its number in its clip, and `phones` its phone class.
-    A mix may have its `vocal` beside it, on the same timeline.
+    Music comes from one clip, and has that clip's `labels`. A mix may have its `vocal` beside it,
+    on the same timeline.
     """
 
     excerpts: tuple[Excerpt, ...]
@@ -55,6 +59,7 @@ class Take:
     places: Int[np.ndarray, " frames"]
     phones: Int[np.ndarray, " frames"]
     vocal: Float[np.ndarray, " samples"] | None = None
+    labels: Labels | None = None
 
     def __len__(self) -> int:
         return len(self.places)
@@ -65,9 +70,10 @@ class Take:
 
     @classmethod
     def join(cls, takes: Sequence[Self]) -> Self:
-        excerpts, *arrays = zip(*(vars(take).values() for take in takes), strict=True)
-        present = (each for each in arrays if each[0] is not None)
-        return cls(sum(excerpts, ()), *map(np.concatenate, present))
+        parts = ((take.excerpts, take.audio, take.places, take.phones) for take in takes)
+        excerpts, audio, places, labels = zip(*parts, strict=True)
+        joined = np.concatenate
+        return cls(sum(excerpts, ()), joined(audio), joined(places), joined(labels))
 
 
 def _phone_intervals(path: epath.Path) -> list[tuple[float, float, int]]:
@@ -111,7 +117,12 @@ def cuts_at_pauses(levels_db: Float[np.ndarray, " frames"]) -> list[int]:
 
 
 def _pieces(
-    root: epath.Path, clip: Clip, complain: Complain, isolate: Isolate | None
+    root: epath.Path,
+    clip: Clip,
+    complain: Complain,
+    *,
+    is_music: bool = False,
+    isolate: Isolate | None = None,
 ) -> Iterator[Take]:
     try:
         with readable(root / clip.path) as file:
@@ -122,15 +133,18 @@ def _pieces(
         return complain(error)
     (track,) = plan_channels(recording, "mix")
     audio = at_mel_rate(recording, track)
-    phrases, frames = Phrases.find(audio), mels.frame_count(len(audio))
+    phrases = find_passages(audio) if is_music else Phrases.find(audio)
+    frames = mels.frame_count(len(audio))
     if phrases.is_silent:
         return complain(UnisynthError(f"{root / clip.path}: is silent"))
     try:
-        vocal = phrases.alike(isolate(clip.path, recording)) if isolate else None
+        stem = isolate(clip.path, recording) if isolate else None
     except UnisynthError as error:
         if str(error).startswith(f"{tempfile.gettempdir()}: "):
             raise
         return complain(error)
+    vocal = None if stem is None else phrases.alike(stem)
+    scored = label(root, clip, audio, stem, complain) if is_music else None
     labels = np.full(frames, phones.UNLABELLED, np.int8)
     try:
         labels = phone_labels(root / clip.alignment, frames) if clip.alignment else labels
@@ -149,16 +163,23 @@ def _pieces(
             places,
             labels[places],
             None if vocal is None else vocal.read(*span),
+            scored and scored._replace(notes=notes_behind(scored.notes, places[0], places[-1])),
         )
 
 
-def read_takes(
+def read_music_takes(
     root: epath.Path, clips: Iterable[Clip], complain: Complain, isolate: Isolate | None = None
 ) -> Iterator[Take]:
+    """Clips are not joined, since each has its own notes and its own sound."""
+    for clip in clips:
+        yield from _pieces(root, clip, complain, is_music=True, isolate=isolate)
+
+
+def read_takes(root: epath.Path, clips: Iterable[Clip], complain: Complain) -> Iterator[Take]:
     """One performer's clips, in flat memory. A file that cannot be used goes to `complain`."""
     full: list[Take] = []
     growing: list[Take] = []
-    pieces = (_pieces(root, clip, complain, isolate) for clip in clips)
+    pieces = (_pieces(root, clip, complain) for clip in clips)
     for piece in itertools.chain.from_iterable(pieces):
         growing.append(piece)
         frames = sum(map(len, growing))

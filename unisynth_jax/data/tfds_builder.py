@@ -33,6 +33,9 @@ def _features(widths: Widths) -> tfds.features.FeaturesDict:
         "sung": tfds.features.Scalar(np.bool_, doc="Whether it is speech that was made into song"),
         "excerpts": tfds.features.Sequence(excerpt | {"frames": np.int32, "share": np.float32}),
     }
+    if widths.notes:
+        doc = "Whether its notes come from the transcriber"
+        labels["model_labelled"] = tfds.features.Scalar(np.bool_, doc=doc)
     return tfds.features.FeaturesDict(arrays | labels)
 
 

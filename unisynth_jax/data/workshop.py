@@ -13,11 +13,12 @@ from etils import epath
 
 from unisynth_jax import runtime
 from unisynth_jax.data.measuring import Heard, NoVoiceError, rng_for
-from unisynth_jax.data.prepared import EXTRACTORS_NAME, Kind
+from unisynth_jax.data.music_records import record_music
+from unisynth_jax.data.prepared import EXTRACTORS_NAME, MUSIC, Kind
 from unisynth_jax.data.records import record_take
 from unisynth_jax.data.splits import TRAIN, Bundle
 from unisynth_jax.data.stems import read_stem
-from unisynth_jax.data.takes import Isolate, Take, read_takes
+from unisynth_jax.data.takes import Isolate, Take, read_music_takes, read_takes
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import trill
 from unisynth_jax.features.separation import Demucs
@@ -82,11 +83,15 @@ class Workshop:
 
     def _save(self, path: epath.Path, take: Take, *, sung: bool) -> None:
         with _loading:
-            system, _ = self._system, self._system.content_extractor
+            system = self._system
+            _ = self.kind != "instrumental" and system.content_extractor
         if sung:
             take = Heard(take, track=system.track_pitch).sung()
         rng = rng_for(f"{take.name} hints")
-        record = record_take(take, system, rng, vocal=self.kind != "instrumental")
+        if self.kind in MUSIC:
+            record = record_music(take, system, rng, kind=self.kind)
+        else:
+            record = record_take(take, system, rng)
         kept = {
             "audio": take.audio.astype(np.float16),
             "places": take.places,
@@ -103,7 +108,10 @@ class Workshop:
         if (path := self._path(bundle, "done.json")).exists():
             return read_note(path)
         takes, skipped, root = [], list[UnisynthError](), epath.Path(self.root)
-        found = read_takes(root, bundle.clips, skipped.append, self._isolate())
+        if self.kind in MUSIC:
+            found = read_music_takes(root, bundle.clips, skipped.append, self._isolate())
+        else:
+            found = read_takes(root, bundle.clips, skipped.append)
         for number, take in enumerate(found):
             sings = self.sing_every and rng_for(take.name).integers(self.sing_every) == 0
             for sung in (False, True) if sings and bundle.split == TRAIN else (False,):
@@ -117,6 +125,8 @@ class Workshop:
                         skipped.append(NoVoiceError(f"{root / excerpt.path}: {part}{error}"))
                     break
                 takes.append({"file": name, "sung": sung, "frames": len(take)})
+                if take.labels and take.labels.model_labelled:
+                    takes[-1]["model_labelled"] = _as_text(take.excerpts[0].path)
             done(take)
         note = {"takes": takes, "skipped": list(dict.fromkeys(map(str, skipped)))}
         write_note(path, note)
@@ -133,4 +143,6 @@ class Workshop:
                 "kind": self.kind,
                 "sung": take["sung"],
             }
+            if self.kind in MUSIC:
+                labels["model_labelled"] = "model_labelled" in take
             yield f"{bundle.number}/{take['file']}", arrays | labels | {"excerpts": excerpts}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import threading
 import zlib
@@ -32,6 +33,8 @@ from unisynth_jax.store.notes import Note, differences, read_note, write_note
 _SAMPLE_BYTES = 1 << 16
 _MOST_THREADS = 8
 
+_log = logging.getLogger(__name__)
+
 
 def _sample(path: epath.Path) -> tuple[int, int]:
     """The size, and a checksum of the middle: enough to tell a changed file without reading it."""
@@ -45,7 +48,7 @@ def _sample(path: epath.Path) -> tuple[int, int]:
 
 
 def _survey(
-    root: epath.Path, clips: Sequence[Clip], stems: epath.Path | None
+    root: epath.Path, clips: Sequence[Clip], stems: epath.Path | None, *, scored: bool
 ) -> tuple[dict[str, int], dict[str, str]]:
     """Each clip's size, and a mark that changes with its audio, its labels or its stem."""
 
@@ -53,7 +56,8 @@ def _survey(
         size, checksum = _sample(root / clip.path)
         facts = (size, checksum, clip, clip.alignment and _sample(root / clip.alignment))
         stem = _sample(find_stem(stems, clip.path)) if stems else ()
-        return size, f"{zlib.crc32(ascii(facts + stem).encode()):08x}"
+        scores = tuple((path, _sample(root / path)) for path in clip.scores if scored)
+        return size, f"{zlib.crc32(ascii(facts + stem + scores).encode()):08x}"
 
     with ThreadPoolExecutor(16) as pool:
         sizes, marks = zip(*pool.map(look, clips), strict=True)
@@ -104,14 +108,20 @@ def _filled_splits(
 
 def _summary(workshop: Workshop, bundles: Sequence[splits.Bundle], listing: Listing) -> Note:
     seconds: dict[str, dict[str, float]] = {}
-    skipped = list(listing.problems)
+    skipped, transcribed = list(listing.problems), set[str]()
     for bundle in bundles:
         note = workshop.analyse(bundle)
         skipped += note["skipped"]
+        transcribed |= {
+            each["model_labelled"] for each in note["takes"] if "model_labelled" in each
+        }
         if frames := sum(take["frames"] for take in note["takes"] if not take["sung"]):
             own = seconds.setdefault(bundle.split, {})
             own[bundle.performer] = own.get(bundle.performer, 0) + frames / mels.FRAME_RATE_HZ
-    return {"layout": listing.layout, "seconds": seconds, "skipped": sorted(skipped)}
+    if transcribed:
+        _log.info("%d clips have no usable score: their notes are model-labelled", len(transcribed))
+    summary = {"layout": listing.layout, "seconds": seconds, "skipped": sorted(skipped)}
+    return summary | ({"model_labelled": sorted(transcribed)} if transcribed else {})
 
 
 def _resumes(folder: epath.Path, source: Note, *, overwrite: bool) -> bool:
@@ -176,7 +186,8 @@ def prepare(
         performer: For the paper preset, "trill" or its SavedModel's folder.
         demucs: A Demucs model's name or folder, to measure pitch and phones in a mix's vocal.
         stems: In place of `demucs`, a folder of vocals that is laid out as the corpus is.
-        held_out: The performers of the test split. By default some are chosen.
+        held_out: The performers of the test split. By default a published corpus of music
+            keeps its own splits, and of any other some are chosen.
         sing_every: Also makes about one spoken take in this many into a song; 0 for none.
         beam: Apache Beam's pipeline options, to share the work among its workers.
         overwrite: Whether a dataset of this name from other files or settings may be replaced.
@@ -199,8 +210,9 @@ def prepare(
     kind = kind or listing.kind or "speech"
     if sing_every < 0 or (sing_every and kind != "speech"):
         raise UnisynthError("sing-every: expected a positive number, and a corpus of speech")
-    unseen = splits.held_out_performers(listing.clips, held_out)
-    sizes, marks = _survey(root, listing.clips, vocals)
+    published = splits.published_splits(listing.clips) if held_out is None else {}
+    unseen = splits.held_out_performers(listing.clips, [] if published else held_out)
+    sizes, marks = _survey(root, listing.clips, vocals, scored=kind in prepared.MUSIC)
     parts = PaperParts(*(os.fspath(each or "") for each in (pitch, ppg, performer)))
     system = choose_extractors(model, preset, parts)
     if parts.performer and system.config.paper:
@@ -211,6 +223,10 @@ def prepare(
     separator = separation.Demucs(demucs) if demucs else None
     source: dict[str, Any] = {"kind": kind, "extractors": system.extractors(), "file": marks}
     source |= {"held_out": sorted(unseen), "sing_every": sing_every}
+    if kind in prepared.MUSIC:
+        source["roll"] = True
+    if published:
+        source["split"] = published
     if separator or vocals:
         source["vocals"] = (
             f"Demucs {bytes(separator.checksum).hex()[:12]}" if separator else "stems"
@@ -229,7 +245,7 @@ def prepare(
             system.save_untrained(file)
         write_note(folder / prepared.SOURCE_NAME, source)
 
-    widths = Widths.of(system)
+    widths = Widths.of(system, kind)
     if not resuming:
         (work / "bundles").rmtree(missing_ok=True)
     add_source(work)  # Also on resuming, since the paper's parts may have moved.
@@ -237,7 +253,7 @@ def prepare(
         os.fspath(root), os.fspath(work), kind, sing_every, str(vocals or ""), demucs
     )
     workshop.reuse(system, separator)
-    bundles = splits.plan_bundles(listing.clips, sizes, unseen=unseen)
+    bundles = splits.plan_bundles(listing.clips, sizes, unseen=unseen, published=published)
     if beam is None:
         _analyse_here(workshop, bundles, sizes, progress or (lambda share: None))
     if splits.TRAIN not in (filled := _filled_splits(workshop, bundles)):
@@ -251,7 +267,7 @@ def prepare(
 
     def add_notes(folder: epath.Path) -> None:
         add_source(folder)
-        write_pairs(workshop, bundles, folder)
+        write_pairs(workshop, [] if kind == "instrumental" else bundles, folder)
         fingerprint = hashlib.sha256(json.dumps(source).encode()).hexdigest()[:12]
         summary = _summary(workshop, bundles, listing) | {"kind": kind, "fingerprint": fingerprint}
         write_note(folder / prepared.SUMMARY_NAME, summary)

@@ -30,6 +30,7 @@ from unisynth_jax.vocoders import sources
 # new seed, after this much audio, and a resumed run replays no more than that.
 _ROUND_S = 300_000
 VALIDATION_BATCHES = 4
+_UNDECLARED = ("audio", "roll", "voice_level_db")
 
 
 _open_streams: weakref.WeakSet[Generator] = weakref.WeakSet()
@@ -109,7 +110,7 @@ class Feed:
             shard_info=shard and seqio.ShardInfo(*shard),
             num_epochs=None,
             trim_output_features=False,
-            **({"passthrough_features": ["audio", "roll"]} if is_mixture else {}),
+            **({"passthrough_features": _UNDECLARED} if is_mixture else {}),
         )
         if split == TRAIN:
             return examples
