@@ -11,6 +11,7 @@ from unisynth_jax.data.splits import TRAIN
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.models.system import System
 from unisynth_jax.networks.bigvgan import GeneratorConfig
+from unisynth_jax.networks.onsets_frames import NetworkConfig
 from unisynth_jax.store.locations import readable, writable
 from unisynth_jax.store.notes import Note, differences, read_note, write_note
 from unisynth_jax.training import checkpoints, hosts
@@ -60,13 +61,19 @@ def _run_folder(path: epath.Path) -> epath.Path:
     return path if checkpoints.step_of(path) is None else path.parent
 
 
+def _note_of(kind: str, path: epath.Path) -> Note | None:
+    file = _run_folder(path) / NOTE_NAME
+    return note if file.exists() and kind in (note := read_note(file))["fixed"] else None
+
+
 def read_run(path: epath.Path) -> tuple[System, Note]:
     """The untrained system, and each corpus's seconds by performer. `path` may be a checkpoint."""
     folder = _run_folder(path)
     if not (folder / NOTE_NAME).exists():
         raise UnisynthError(f"{folder}: not a training run's folder (it has no {NOTE_NAME})")
-    if read_vocoder_run(folder):
-        raise UnisynthError(f"{folder}: is a vocoder's run, and this needs an acoustic model's")
+    for kind in ("vocoder", "transcriber"):
+        if _note_of(kind, folder):
+            raise UnisynthError(f"{folder}: is a {kind}'s run, and this needs an acoustic model's")
     with readable(folder / SYSTEM_NAME) as file:
         return System.load_untrained(file), read_note(folder / NOTE_NAME)["seconds"]
 
@@ -79,9 +86,15 @@ class VocoderNote(NamedTuple):
 
 def read_vocoder_run(path: epath.Path) -> VocoderNote | None:
     """None unless `path` is the folder, or a checkpoint, of a vocoder's run."""
-    file = _run_folder(path) / NOTE_NAME
-    if not file.exists() or "vocoder" not in (note := read_note(file))["fixed"]:
+    if not (note := _note_of("vocoder", path)):
         return None
     vocoder = note["fixed"]["vocoder"]
     generator = pydantic.TypeAdapter(GeneratorConfig).validate_python(vocoder["generator"])
     return VocoderNote(generator, vocoder["start"], note["seconds"])
+
+
+def read_transcriber_run(path: epath.Path) -> tuple[NetworkConfig, Note] | None:
+    """The network and each corpus's seconds, or None unless `path` is of a transcriber's run."""
+    if not (note := _note_of("transcriber", path)):
+        return None
+    return NetworkConfig(**note["fixed"]["transcriber"]), note["seconds"]

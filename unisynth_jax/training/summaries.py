@@ -1,4 +1,4 @@
-"""What TensorBoard shows of a run: losses, speed, and mels and audio beside the real ones."""
+"""What TensorBoard shows of a run: losses, speed, and mels, audio or rolls beside the real ones."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.models.transcriber_loss import TranscriberLoss
 from unisynth_jax.training.feed import Feed
 from unisynth_jax.training.optimiser import final_weights
 from unisynth_jax.training.run import BaseRun
@@ -28,17 +29,22 @@ class Previews:
     """Every host takes part in making them, and the first one writes them."""
 
     def __init__(self, model: Any, batch: Batch, mesh: Mesh) -> None:
-        self._batch, self._whole = batch, NamedSharding(mesh, PartitionSpec())
+        self._model, self._batch, self._whole = model, batch, NamedSharding(mesh, PartitionSpec())
         self._predict = jax.jit(
             lambda params: model.predict(params, batch, jax.random.key(0)),
             out_shardings=self._whole,
         )
 
     def write(self, writer: metric_writers.MetricWriter, step: int, params: Any) -> None:
-        made, real = np.asarray(self._predict(params)), self._batch["mel"]
+        made = np.asarray(self._predict(params))
         if jax.process_index():
             return
-        sounds = {}
+        if isinstance(self._model, TranscriberLoss):
+            rolls = np.concatenate([made, self._model.wanted(self._batch)], axis=2)
+            picture = rolls.transpose(0, 2, 1)[:, ::-1, :, None]
+            writer.write_images(step, {"roll/real_over_made": picture})
+            return
+        real, sounds = self._batch["mel"], {}
         if "audio" in self._batch:  # A vocoder makes the sound, and its mel is measured.
             sounds = {"made": made, "real": self._batch["audio"]}
             made = np.asarray(jax.jit(jax.vmap(mels.log_mel))(made))

@@ -98,7 +98,8 @@ class VoiceModel(models.BaseModel):
         }
         figures["finite_share"] = clu_metrics.Average.from_model_output(1.0 * jnp.isfinite(loss))
         figures["timing/steps_per_second"] = metrics.StepsPerTime.from_model_output()
-        figures["timing/seqs_per_second"] = metrics.TimeRate.from_model_output(len(batch["mel"]))
+        examples = len(batch["frame_weights"])
+        figures["timing/seqs_per_second"] = metrics.TimeRate.from_model_output(examples)
         # T5X sums the microbatches' gradients, and clipping needs their mean.
         return loss / self._microbatches, figures
 

@@ -1,0 +1,127 @@
+"""Audio to notes, with a trained multi-instrument Onsets and Frames (the paper's section 3.4)."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pydantic
+from flax.traverse_util import flatten_dict
+from jaxtyping import Array, ArrayLike, Float
+
+from unisynth_jax import runtime
+from unisynth_jax.audio import level
+from unisynth_jax.audio import mel as mels
+from unisynth_jax.audio.spool import Spool
+from unisynth_jax.diffusion import windows
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features import partials
+from unisynth_jax.features.partials import HOP_SAMPLES, MARGIN_FRAMES
+from unisynth_jax.models.transcriber_notes import THRESHOLD, Posteriors, decode_notes
+from unisynth_jax.networks.onsets_frames import NetworkConfig, OnsetsAndFrames
+from unisynth_jax.scores.notes import DRUM_CLASS, Notes
+from unisynth_jax.store import transcriber_folder
+from unisynth_jax.store.notes import differences
+
+_WINDOW_FRAMES = 320
+# Dither alone must not be raised until it sounds like something.
+_MOST_GAIN_DB = 50.0
+
+
+def network_of(config: NetworkConfig, dtype: str) -> OnsetsAndFrames:
+    return OnsetsAndFrames(config, DRUM_CLASS, dtype)
+
+
+def hear(
+    audio: Float[Array, "batch samples"], *, semitones: ArrayLike = 0.0, dtype: str = "float32"
+) -> tuple[Array, Array]:
+    """The network's two inputs."""
+    bands = partials.band_features(audio, semitones=semitones, dtype=dtype)
+    return bands, partials.stack_partials(bands, dtype)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _posteriors(
+    config: NetworkConfig, dtype: str, weights: Any, audio: Float[Array, " samples"]
+) -> Float[Array, "frames keys channels"]:
+    made = network_of(config, dtype).apply({"params": weights}, *hear(audio[None], dtype=dtype))
+    onset, sustain, drum = map(jax.nn.sigmoid, (made.onset, made.sustain, made.drum))
+    leading = jnp.stack([onset, sustain, made.velocity, drum], -1)
+    return jnp.concatenate([leading, made.instrument], -1)[0]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Transcriber:
+    config: NetworkConfig
+    weights: dict[str, Any]
+
+    @classmethod
+    def load(cls, folder: Path = transcriber_folder.SHIPPED) -> Self:
+        runtime.keep_compilations()
+        settings, weights = transcriber_folder.read_transcriber(folder)
+        try:
+            config = pydantic.TypeAdapter(NetworkConfig).validate_python(settings.get("network"))
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            setting = ".".join(map(str, ("network", *first["loc"])))
+            raise UnisynthError(f"{folder}: {setting}: {first['msg']}") from error
+        saved = {name: each.shape for name, each in flatten_dict(weights, sep="/").items()}
+        if changes := differences(_shapes(config), saved):
+            raise UnisynthError(f"{folder}: the weights do not fit the config ({changes})")
+        return cls(config, weights)
+
+    def save(self, folder: Path, *, card: str) -> None:
+        settings = {"network": dataclasses.asdict(self.config)}
+        transcriber_folder.write_transcriber(folder, settings, self.weights, card=card)
+
+    def posteriors(self, audio: Spool) -> Iterator[Posteriors]:
+        """In blocks, for mono audio at the mel's rate and any level."""
+        level_db = level.find_activity(level.frame_levels_db(audio)).level_db
+        gain = np.float32(level.amplitude(min(level.STANDARD_DB - level_db, _MOST_GAIN_DB)))
+
+        def compute(window: windows.Window) -> Array:
+            first, last = window.start - MARGIN_FRAMES, window.stop + MARGIN_FRAMES
+            samples = gain * audio.read(first * HOP_SAMPLES, last * HOP_SAMPLES)
+            return _posteriors(self.config, runtime.fast_dtype(), self.weights, samples)
+
+        frames, reach = len(audio) // HOP_SAMPLES + 1, self.config.reach_frames
+        size = max(_WINDOW_FRAMES, 8 * reach)
+        return windows.stream(compute, frames, sizes=[size], overlap=2 * reach, fade=1, lead=reach)
+
+    def transcribe(
+        self,
+        audio: Spool,
+        *,
+        threshold: float = THRESHOLD,
+        progress: Callable[[float], None] = lambda done: None,
+    ) -> Notes:
+        if not len(audio):
+            return Notes.from_rows()
+
+        def reported() -> Iterator[Posteriors]:
+            done = 0
+            for block in self.posteriors(audio):
+                done += len(block) * HOP_SAMPLES
+                progress(min(done / len(audio), 1))
+                yield block
+
+        return decode_notes(reported(), seconds=len(audio) / mels.RATE_HZ, threshold=threshold)
+
+
+@functools.cache
+def _shapes(config: NetworkConfig) -> dict[str, tuple[int, ...]]:
+    def variables() -> Any:
+        audio = jnp.zeros((1, (2 * MARGIN_FRAMES + 1) * HOP_SAMPLES))
+        return network_of(config, "float32").init(jax.random.key(0), *hear(audio))
+
+    params = flatten_dict(jax.eval_shape(variables)["params"], sep="/")
+    return {name: each.shape for name, each in params.items()}
+
+
+def transcribe_audio(audio: Spool, transcriber: Transcriber | None = None) -> Notes:
+    """The notes of mono audio at the mel's rate, by the shipped transcriber unless one is given."""
+    return (transcriber or Transcriber.load()).transcribe(audio)
