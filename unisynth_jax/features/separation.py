@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.audio.resampling import resample_blocks
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.audio.stems import fitted
 from unisynth_jax.diffusion import windows
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.store.checksums import checksum_of
@@ -34,14 +36,14 @@ def _check_class(path: Path) -> None:
         raise UnisynthError(f"{path}: not the plain weights of a Demucs model")
 
 
-def _load(source: str) -> Any:
+def _load(source: str, instead: str) -> Any:
     try:
         import yaml
         from demucs import apply, hf
     except ImportError as error:
         raise UnisynthError(
             f"{source}: needs the `demucs` extra (no module named {error.name}): "
-            "pip install '.[demucs]', or give your own vocals with --stems"
+            f"pip install '.[demucs]', or give your own vocals with {instead}"
         ) from error
     if source in NAMES:
         home, name = f"{hf.DEFAULT_NAMESPACE}/{hf.hf_repo_name(source)}", f"{source}.yaml"
@@ -76,9 +78,12 @@ def _mean_and_spread(mix: Spool) -> tuple[float, float]:
 
 
 class Demucs:
-    def __init__(self, source: str | os.PathLike[str]) -> None:
-        """`source` is one of `NAMES`, which is downloaded at its first use, or a folder."""
-        self._model, self._busy = _load(os.fspath(source)), threading.Lock()
+    def __init__(self, source: str | os.PathLike[str], *, instead: str = "--stems") -> None:
+        """`source` is one of `NAMES`, which is downloaded at its first use, or a folder.
+
+        `instead` names the options by which the caller's user can do without Demucs.
+        """
+        self._model, self._busy = _load(os.fspath(source), instead), threading.Lock()
         if _VOCALS not in self._model.sources:
             raise UnisynthError(f"{source}: separates no `{_VOCALS}`")
         self.checksum = checksum_of(each.numpy() for each in self._model.state_dict().values())
@@ -90,10 +95,10 @@ class Demucs:
         # PyTorch fills every core by itself. Its random shifts would make each run differ.
         with self._busy, torch.no_grad():
             stems = apply_model(self._model, torch.from_numpy(mix.T.copy())[None], shifts=0)
-        return stems[0, self._model.sources.index(_VOCALS)].mean(0).numpy()
+        return stems[0, self._model.sources.index(_VOCALS)].numpy().T
 
-    def vocal(self, recording: Recording) -> Spool:
-        """Mono at the mel's rate. The makers' own loop would hold every stem of the whole song."""
+    def _vocal_blocks(self, recording: Recording) -> Iterator[np.ndarray]:
+        """At the model's rate. The makers' own loop would hold every stem of the whole song."""
         rate_hz, channels = self._model.samplerate, self._model.audio_channels
         blocks = recording.samples.blocks(_BLOCK_SAMPLES)
         if recording.channels != channels:
@@ -103,8 +108,28 @@ class Demucs:
 
         def compute(window: windows.Window) -> np.ndarray:
             heard = (mix.read(window.start, min(window.stop, len(mix))) - mean) / spread
-            return np.pad(self._separate(heard) * spread + mean, (0, window.size - len(heard)))
+            vocal = self._separate(heard) * spread + mean
+            return np.pad(vocal, ((0, window.size - len(heard)), (0, 0)))
 
         size, overlap = _WINDOW_S * rate_hz, _OVERLAP_S * rate_hz
-        vocal = windows.stream(compute, len(mix), sizes=[size], overlap=overlap, fade=overlap // 2)
-        return Spool.from_blocks(resample_blocks(vocal, rate_hz, mels.RATE_HZ))
+        return windows.stream(compute, len(mix), sizes=[size], overlap=overlap, fade=overlap // 2)
+
+    def vocal(self, recording: Recording) -> Spool:
+        """Mono at the mel's rate."""
+        mono = (block.mean(1) for block in self._vocal_blocks(recording))
+        return Spool.from_blocks(resample_blocks(mono, self._model.samplerate, mels.RATE_HZ))
+
+    def vocal_stem(self, song: Recording, advance: Callable[[float], None]) -> Recording:
+        """With the song's rate, length and channels. `advance` gets each further share done."""
+        rate_hz, channels = self._model.samplerate, self._model.audio_channels
+        if song.channels not in (1, channels):
+            raise UnisynthError(
+                f"{song.name}: has {song.channels} channels, and Demucs separates {channels}"
+            )
+
+        def blocks() -> Iterator[np.ndarray]:
+            for block in self._vocal_blocks(song):
+                advance(len(block) / rate_hz / song.seconds)
+                yield block if song.channels == channels else block.mean(1, keepdims=True)
+
+        return fitted(blocks(), rate_hz=rate_hz, like=song)

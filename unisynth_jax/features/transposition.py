@@ -70,3 +70,23 @@ def choose_shift(
     return 12.0 * round(
         (target.mean + _SINGING_OVER_SPEECH_SEMITONES * sings_for_a_talker - mean) / 12
     )
+
+
+def choose_song_shift(
+    voices: Sequence[Register], *, target: Register, transpose: Transpose
+) -> float:
+    """One shift for all the voices of a song. Over an accompaniment even rap must stay in key."""
+    if not isinstance(transpose, str):
+        return transpose
+    if not (frames := sum(each.frames for each in voices)):
+        return 0.0
+    mean = sum(each.mean * each.frames for each in voices) / frames
+    if transpose == "range":
+        return float(round(target.mean - mean))
+    song = Register(mean, frames, sung=any(each.sung for each in voices))
+    return choose_shift(song, target=target, transpose="octave", together=[song])
+
+
+def accompaniment_shift(vocal_semitones: float) -> float:
+    """The smallest interval that leads to the vocal's new key."""
+    return math.remainder(vocal_semitones, 12) or 0.0

@@ -105,6 +105,15 @@ def check_output(output: PathLike, *, overwrite: bool, inputs: Iterable[PathLike
     check_creatable(output)
 
 
+def check_outputs(outputs: Sequence[Path], *, overwrite: bool, inputs: Sequence[PathLike]) -> None:
+    """`check_output` for the files of one result, of which none may stand in another's way."""
+    places = [Path(_folded(os.path.realpath(output))) for output in outputs]
+    for output, place in zip(outputs, places, strict=True):
+        if sum(other.is_relative_to(place) for other in places) > 1:
+            raise UnisynthError(f"{output}: two outputs need this name; choose another for one")
+        check_output(output, overwrite=overwrite, inputs=inputs)
+
+
 def run_jobs(jobs: Iterable[Job], work: Callable[[Job], Result]) -> Iterator[Outcome[Result]]:
     """Does each job as the caller iterates. A `UnisynthError` fails only the job that raised it."""
     for job in jobs:
@@ -150,12 +159,15 @@ def _refuse_inputs(outputs: list[Path], inputs: Iterable[PathLike], *, skip: lis
             raise UnisynthError(f"{output}: is also an input, and inputs are never replaced")
 
 
+def _folded(name: str) -> str:
+    """macOS and Windows ignore letter case, and macOS how accents are composed."""
+    return unicodedata.normalize("NFD", name).casefold()
+
+
 def _refuse_shared_names(sources: list[Path], outputs: list[Path]) -> None:
     owners: dict[str, Path] = {}
     for source, output in zip(sources, outputs, strict=True):
-        # macOS and Windows ignore letter case, and macOS how accents are composed.
-        name = unicodedata.normalize("NFD", output.name).casefold()
-        if (owner := owners.setdefault(name, source)) is not source:
+        if (owner := owners.setdefault(_folded(output.name), source)) is not source:
             raise UnisynthError(f"{output}: both {owner} and {source} would be written there")
 
 

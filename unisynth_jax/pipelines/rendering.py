@@ -16,6 +16,7 @@ from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.audio.resampling import resample_blocks
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.audio.stems import peak_of
 from unisynth_jax.audio.writing import holds_floats, write_audio
 from unisynth_jax.features import spectra
 
@@ -28,6 +29,11 @@ _BLOCK_SAMPLES = 1 << 18
 _BLOCK_FRAMES = 1024
 _TOP_BANDS = slice(int(np.searchsorted(mels.BAND_HZ, 8000)), mels.BANDS - 1)
 _MOST_AIR_GAIN = 2.0
+
+
+def synthetic_comment(semitones: Sequence[float], *notes: str) -> str:
+    shifts = ",".join(f"{shift:+.2f}" for shift in semitones)
+    return "; ".join([SYNTHETIC_TAG, *notes, f"transpose={shifts}"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,24 +132,23 @@ class Rendered:
             )
         return cls(source, mixed, tuple(shift for _, _, shift in tracks))
 
-    def _blocks(self, *, as_floats: bool) -> Iterator[Float[np.ndarray, "samples channels"]]:
+    def blocks(self, *, as_floats: bool) -> Iterator[Float[np.ndarray, "samples channels"]]:
         ceiling = gain.PEAK_CEILING
         if self.source.subtype in ("FLOAT", "DOUBLE") and as_floats:
             # A float stem may rightly go past full scale.
-            peak = max(np.abs(block).max() for block in self.source.samples.blocks(_BLOCK_SAMPLES))
+            peak = peak_of(self.source.samples)
             ceiling = peak if peak > 1 else ceiling
         return gain.limit_peaks(self.samples, rate_hz=self.source.rate_hz, ceiling=ceiling)
 
     def array(self) -> Float[np.ndarray, "samples channels"]:
-        return np.concatenate(list(self._blocks(as_floats=True)))
+        return np.concatenate(list(self.blocks(as_floats=True)))
 
     def write(self, path: Path) -> None:
-        shifts = ",".join(f"{shift:+.2f}" for shift in self.semitones)
         write_audio(
             path,
-            self._blocks(as_floats=holds_floats(path)),
+            self.blocks(as_floats=holds_floats(path)),
             rate_hz=self.source.rate_hz,
             channels=self.source.channels,
             subtype=self.source.subtype,
-            comment=f"{SYNTHETIC_TAG}; transpose={shifts}",
+            comment=synthetic_comment(self.semitones),
         )

@@ -1,0 +1,126 @@
+"""A vocal and its accompaniment on one timeline, and their sum without touching the latter."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+from scipy import ndimage
+
+from unisynth_jax.audio import gain, level
+from unisynth_jax.audio.decoding import BLOCK_SAMPLES, LOSSLESS_SUBTYPES
+from unisynth_jax.audio.reading import Recording
+from unisynth_jax.audio.resampling import resample_blocks
+from unisynth_jax.audio.spool import Spool
+from unisynth_jax.errors import UnisynthError
+
+# Codecs pad a file by less than this.
+MOST_PADDING_S = 0.1
+
+_CEILING = 0.99
+_DUCKING_HOP_S = 0.002
+
+_Blocks = Iterable[Float[np.ndarray, "_samples channels"]]
+
+
+def holding(recording: Recording, blocks: _Blocks) -> Recording:
+    """`recording` with other samples."""
+    return dataclasses.replace(recording, samples=Spool.from_blocks(blocks, (recording.channels,)))
+
+
+def peak_of(audio: Spool) -> float:
+    return float(max(np.abs(block).max() for block in audio.blocks(BLOCK_SAMPLES)))
+
+
+def fitted(blocks: _Blocks, *, rate_hz: int, like: Recording) -> Recording:
+    """Audio at `rate_hz`, brought to the rate and length of `like`. Mono fills every channel."""
+    samples, length = Spool((like.channels,)), len(like.samples)
+    for block in resample_blocks(blocks, rate_hz, like.rate_hz):
+        block = block[: length - len(samples)]
+        samples.append(np.broadcast_to(block, (len(block), like.channels)))
+    samples.append(np.zeros((length - len(samples), like.channels)))
+    return dataclasses.replace(like, samples=samples)
+
+
+def _widest(*subtypes: str | None) -> str | None:
+    """At least 16 bits, and None if all are lossy."""
+    lossless = [each for each in subtypes if each]
+    return max("PCM_16", *lossless, key=LOSSLESS_SUBTYPES.index) if lossless else None
+
+
+@dataclasses.dataclass(frozen=True)
+class Stems:
+    """Two recordings of one rate, length, bit depth and number of channels."""
+
+    vocal: Recording
+    accompaniment: Recording
+
+    @classmethod
+    def matched(cls, vocal: Recording, accompaniment: Recording) -> Self:
+        """The accompaniment sets the rate and length, so that its samples can stay as they are."""
+        if abs(vocal.seconds - accompaniment.seconds) > MOST_PADDING_S:
+            raise UnisynthError(
+                f"{vocal.name}: lasts {vocal.seconds:.2f} s, but {accompaniment.name} lasts "
+                f"{accompaniment.seconds:.2f} s; export both stems at the same length, from the "
+                "start of the song"
+            )
+        counts = {vocal.channels, accompaniment.channels}
+        if len(counts) > 1 and counts != {1, 2}:
+            raise UnisynthError(
+                f"{vocal.name}: its channels ({vocal.channels}) cannot be placed among those of "
+                f"{accompaniment.name} ({accompaniment.channels}); export both with the same ones"
+            )
+        shape = (max(counts),)
+        blocks = accompaniment.samples.blocks(BLOCK_SAMPLES)
+        band = dataclasses.replace(
+            accompaniment,
+            samples=Spool.from_blocks(
+                (np.broadcast_to(b, (len(b), *shape)) for b in blocks), shape
+            ),
+            subtype=_widest(vocal.subtype, accompaniment.subtype),
+        )
+        voice = fitted(vocal.samples.blocks(BLOCK_SAMPLES), rate_hz=vocal.rate_hz, like=band)
+        return cls(dataclasses.replace(voice, name=vocal.name), band)
+
+    @classmethod
+    def within(cls, song: Recording, vocal: Recording) -> Self:
+        """The accompaniment is all of the song that is not in `vocal`."""
+        rest = (whole - part for whole, part in _in_step(song, vocal, BLOCK_SAMPLES))
+        song = dataclasses.replace(song, subtype=_widest(song.subtype))
+        return cls(dataclasses.replace(song, samples=vocal.samples), holding(song, rest))
+
+    def with_room(self) -> tuple[Self, float]:
+        """Dips the vocal wherever the sum would clip. Also gives the decibels that it loses."""
+        hop = round(self.vocal.rate_hz * _DUCKING_HOP_S)
+        measured = []
+        for voice, band in _in_step(self.vocal, self.accompaniment, 1024 * hop):
+            # A sample that points away from the accompaniment's has the more room.
+            room = np.maximum(_CEILING - np.sign(voice) * band, 0)
+            allowed = np.divide(room, abs(voice), out=np.ones_like(room), where=abs(voice) > room)
+            starts = np.arange(0, voice.size, hop * voice.shape[1])
+            power = np.add.reduceat(voice.ravel() ** 2, starts)
+            measured.append([np.minimum.reduceat(allowed.ravel(), starts), power])
+        allowed, power = np.hstack(measured)
+        # Wider than the smoothing by a hop each way, so no sample passes the ceiling.
+        gains = ndimage.convolve1d(ndimage.minimum_filter1d(allowed, 5), [0.25, 0.5, 0.25])
+        lost_db = level.decibels(power.sum()) - level.decibels(power @ gains**2)
+        vocal = holding(self.vocal, gain.apply(self.vocal.samples, gains, hop=hop))
+        return dataclasses.replace(self, vocal=vocal), float(lost_db)
+
+    def rounded(self, bits: int) -> Self:
+        """On the steps of an integer file, where a sum and a difference are exact."""
+        steps = 2.0 ** (bits - 1)
+
+        def on_steps(stem: Recording) -> Recording:
+            blocks = stem.samples.blocks(BLOCK_SAMPLES)
+            return holding(stem, (np.rint(block * steps) / steps for block in blocks))
+
+        return type(self)(on_steps(self.vocal), on_steps(self.accompaniment))
+
+    def mix(self) -> Iterator[Float[np.ndarray, "_samples channels"]]:
+        return (a + b for a, b in _in_step(self.vocal, self.accompaniment, BLOCK_SAMPLES))
+
+
+def _in_step(first: Recording, second: Recording, size: int) -> Iterator[tuple[np.ndarray, ...]]:
+    return zip(first.samples.blocks(size), second.samples.blocks(size), strict=True)
