@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.signal
 from hypothesis import given
 from hypothesis import strategies as st
 from signals import cents, noise, rms_db
@@ -40,13 +41,16 @@ def test_each_note_moves_and_keeps_its_level_and_place(semitones):
 @pytest.mark.parametrize("semitones", [-5, 4])
 def test_attacks_stay_sharp_and_on_the_beat(semitones):
     hit = noise(0.05, -12, RATE) * np.exp(-np.arange(2205) / 200)
+    hit = scipy.signal.lfilter(*scipy.signal.butter(4, 0.4), hit)
+    # A higher hit is shorter, as on a faster tape.
+    wanted_db = rms_db(hit[:440]) - semitones / 4
     starts, audio = np.cumsum([9000, 11025, 22050, 7000, 30001]), np.zeros((2 * RATE, 1))
     for start in starts:
         audio[start : start + len(hit), 0] = hit
     made, ms = shifted(audio, semitones)[:, 0], RATE // 1000
     for start in starts:
         attack = made[start - ms : start + 9 * ms]
-        assert rms_db(attack) == pytest.approx(rms_db(hit[: 10 * ms]), abs=2)
+        assert rms_db(attack) == pytest.approx(wanted_db, abs=1)
         assert rms_db(made[start - 30 * ms : start - 2 * ms]) < rms_db(attack) - 30
 
 

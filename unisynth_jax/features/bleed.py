@@ -56,8 +56,9 @@ def _predict(vocal: _Spectra, taps: _Spectra) -> _Spectra:
         bleed = taps @ paths
         left = _power(vocal - bleed)
     cancelled = np.log((heard + floor) / (left + floor)) @ counts / max(counts.sum(), 1)
-    is_real = ndimage.uniform_filter1d(cancelled, _POOLED_BINS) > np.log(_LEAST_CANCELLATION)
     is_quiet = stft.power_of(paths).sum(1).max(1) < _MOST_PATH_GAIN
+    pooled = ndimage.uniform_filter1d(cancelled * is_quiet, _POOLED_BINS)
+    is_real = pooled > np.log(_LEAST_CANCELLATION)
     bleed *= (is_real & is_quiet)[:, None, None]
     return bleed * (_power(vocal - bleed).sum(0) < heard.sum(0))[:, None]
 
