@@ -7,7 +7,7 @@ own level, which is why soft singing stays.
 """
 
 import numpy as np
-from jaxtyping import Complex, Float
+from jaxtyping import Bool, Complex, Float
 from scipy import ndimage
 
 from unisynth_jax.audio import gain, stft
@@ -27,7 +27,11 @@ _FITS = 3
 _MOST_PATH_GAIN = 0.15
 _FAINTEST_BLEED = 1e-6
 _LEAST_CANCELLATION = 1.5
-_LEAST_VOICE_SHARE = 0.02
+_LEAST_VOICE_SHARE = 0.002
+_MISSED_SHARE = 0.1
+
+_LEAST_COSINE = 0.6
+_IN_PHASE_FRAMES = 15
 _POOLED_BINS = 17
 _SHORTEST_SOUND_FRAMES = 4
 _MARGIN_FRAMES = 6
@@ -63,11 +67,21 @@ def _predict(vocal: _Spectra, taps: _Spectra) -> _Spectra:
     return bleed * (_power(vocal - bleed).sum(0) < heard.sum(0))[:, None]
 
 
-def _voice_share(vocal: _Spectra, bleed: _Spectra) -> Float[np.ndarray, " frames"]:
+def _outweighs(rest: _Spectra, bleed: _Spectra) -> Bool[np.ndarray, " frames"]:
     """What the subtraction misses lies under the bleed's own partials, and a voice between them."""
-    left = _power(vocal - bleed)
-    voice = left * (left > ndimage.maximum_filter(_power(bleed), (3, 5)))
-    return (voice.sum(0) + _TINY) / (_power(vocal).sum(0) + _TINY)
+    left, taken = _power(rest), _power(bleed)
+    apart = (left * (left > _MISSED_SHARE * ndimage.maximum_filter(taken, (3, 5)))).sum(0)
+    return apart >= np.maximum(_LEAST_VOICE_SHARE * taken.sum(0), _MISSED_SHARE * left.sum(0))
+
+
+def _is_in_phase(rest: _Spectra, played: _Spectra) -> Bool[np.ndarray, " frames"]:
+    """A separator leaks one instrument, or for a moment. That fits no filter, but keeps phase."""
+    left, band = _power(rest), _power(played)
+    cosines = np.einsum("bfc->bf", (rest * played.conj()).real) / (np.sqrt(left * band) + _TINY)
+    # Under 1, so that one partial in unison with an instrument cannot decide.
+    weights = left**0.7
+    votes = (weights * cosines * (left < _MOST_PATH_GAIN * band)).sum(0) / (weights.sum(0) + _TINY)
+    return np.abs(ndimage.median_filter(votes, _IN_PHASE_FRAMES)) > _LEAST_COSINE
 
 
 def _at_low_rate(recording: Recording, *, as_mono: bool = False) -> Spool:
@@ -87,22 +101,24 @@ def without_bleed(vocal: Recording, accompaniment: Recording) -> Recording:
         return np.ascontiguousarray(found.transpose(2, 0, 1))
 
     def compute(window: windows.Window) -> np.ndarray:
-        """A row for each hop: the bleed's samples, and then the voice's share."""
+        """A row for each hop: the bleed's samples, and then 1 if more than bleed sounds."""
         first, stop = window.start - 1, window.stop + 2
         heard = spectra(low, first, stop)
         played = spectra(band, first - max(_LAG_FRAMES), stop - min(_LAG_FRAMES))
         taps = [played[:, max(_LAG_FRAMES) - lag :][:, : stop - first] for lag in _LAG_FRAMES]
         bleed = _predict(heard, np.concatenate(taps, axis=2))
         hops = stft.overlap_add(bleed.transpose(1, 2, 0)).reshape(window.size, -1)
-        return np.column_stack([hops, _voice_share(heard, bleed)[1:-2]])
+        rest, direct = heard - bleed, np.broadcast_to(taps[_LAG_FRAMES.index(0)], heard.shape)
+        sounds = _outweighs(rest, bleed) & ~_is_in_phase(rest, direct)
+        return np.column_stack([hops, sounds[1:-2]])
 
-    bleed, shares = Spool((vocal.channels,)), []
+    bleed, verdicts = Spool((vocal.channels,)), []
     frames, overlap = len(low) // _HOP + 1, _OVERLAP_FRAMES
     for rows in windows.stream(compute, frames, sizes=[_FIT_FRAMES], overlap=overlap, fade=overlap):
         bleed.append(rows[:, :-1].reshape(-1, vocal.channels))
-        shares.append(rows[:, -1].copy())
+        verdicts.append(rows[:, -1] > 0.5)
     sounds = ndimage.minimum_filter1d(
-        np.concatenate(shares) > _LEAST_VOICE_SHARE, _SHORTEST_SOUND_FRAMES
+        np.concatenate(verdicts), _SHORTEST_SOUND_FRAMES
     )
     # The margin keeps consonants, which may lie above the band that was compared.
     kept = ndimage.maximum_filter1d(sounds, _SHORTEST_SOUND_FRAMES + 2 * _MARGIN_FRAMES)
