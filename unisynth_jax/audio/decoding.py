@@ -153,7 +153,7 @@ def _open_ffmpeg(path: Path, file: BinaryIO) -> Iterator[Decoder]:
     import av  # Slow to load, and most files do not need it.
 
     try:
-        container = av.open(file, "r", container_options=_FFMPEG_OPTIONS, metadata_errors="replace")
+        container = av.open(file, "r", container_options=_FFMPEG_OPTIONS)
     except av.FFmpegError as error:
         raise UnisynthError(
             f"{path}: not audio in a supported format, or truncated or corrupt"
