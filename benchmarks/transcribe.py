@@ -1,7 +1,7 @@
 """Scores and times `unisynth transcribe` beside basic-pitch, on clips that have a MIDI file.
 
     python -m venv PEER && PEER/bin/pip install --no-deps basic-pitch==0.4.0
-    PEER/bin/pip install onnxruntime librosa mir_eval pretty_midi resampy
+    PEER/bin/pip install onnxruntime librosa mir_eval pretty_midi resampy "setuptools<80"
     python benchmarks/transcribe.py FOLDER... [--basic-pitch PEER] [--model MODEL]
 
 Each FOLDER is one set, of NAME.flac or NAME.wav beside NAME.mid. Both sides use their default
@@ -32,7 +32,7 @@ from unisynth_jax.pipelines.batch import find_audio  # noqa: E402
 from unisynth_jax.scores.midi import parse_midi  # noqa: E402
 from unisynth_jax.scores.notes import Notes  # noqa: E402
 
-COLUMNS = ("Precision", "Recall", "Note F1", "With offsets", "With family", "Drum F1")
+COLUMNS = ("Precision", "Recall", "Note F1", "With offsets", "Right family", "Drum F1")
 
 
 def matches(real: Notes, made: Notes, *, offsets: bool = False) -> list[tuple[int, int]]:
@@ -48,7 +48,10 @@ def matches(real: Notes, made: Notes, *, offsets: bool = False) -> list[tuple[in
 
 
 def scores(real: Notes, made: Notes) -> list[float]:
-    """One for each of `COLUMNS`. Only the last counts drums, and only in a clip that has any."""
+    """One for each of `COLUMNS`. Only the last counts drums, and only in a clip that has any.
+
+    The family is scored on the notes that were found.
+    """
     drums = [notes.select(notes.is_drum) for notes in (real, made)]
     real, made = (notes.select(~notes.is_drum) for notes in (real, made))
     found, mean_count = len(matches(real, made)), (len(real) + len(made)) / 2
@@ -61,7 +64,7 @@ def scores(real: Notes, made: Notes) -> list[float]:
         found / len(real),
         found / mean_count,
         len(matches(real, made, offsets=True)) / mean_count,
-        in_family / mean_count,
+        in_family / found if found else np.nan,
         2 * len(matches(*drums)) / sum(map(len, drums)) if len(drums[0]) else np.nan,
     ]
 
@@ -71,7 +74,7 @@ def read(path: Path) -> Notes:
 
 
 def run_ours(clips: list[Path], folder: Path, model: Path | None) -> list[float]:
-    unisynth_jax.transcribe(clips[0], model=model)
+    unisynth_jax.transcribe(clips[0], folder / "warm_up.mid", model=model)
     clock, cpu = time.perf_counter(), time.process_time()
     for number, clip in enumerate(clips):
         unisynth_jax.transcribe(clip, folder / f"{number}.mid", model=model)

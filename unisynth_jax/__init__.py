@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from unisynth_jax.pipelines.results import Audio, BatchError, Written
     from unisynth_jax.pipelines.resynth import resynth, resynth_array
     from unisynth_jax.pipelines.train import train
-    from unisynth_jax.pipelines.transcribe import transcribe
+    from unisynth_jax.pipelines.transcribe import Transcribed, transcribe, transcribe_array
     from unisynth_jax.pipelines.voice import voice
     from unisynth_jax.store.features_file import Features
     from unisynth_jax.store.voice_file import Voice
@@ -34,6 +34,7 @@ __all__ = [
     "BatchError",
     "Features",
     "PreparedCorpus",
+    "Transcribed",
     "UnisynthError",
     "Voice",
     "Written",
@@ -55,6 +56,7 @@ __all__ = [
     "resynth_array",
     "train",
     "transcribe",
+    "transcribe_array",
     "trill_embeddings",
     "voice",
 ]
@@ -76,7 +78,7 @@ _HOMES = {
     "pipelines.listen": ("listen_build", "listen_report", "listen_serve"),
     "pipelines.make_corpus": ("make_corpus",),
     "pipelines.render": ("render",),
-    "pipelines.transcribe": ("transcribe",),
+    "pipelines.transcribe": ("Transcribed", "transcribe", "transcribe_array"),
     "pipelines.voice": ("voice",),
     "store.features_file": ("Features",),
     "store.voice_file": ("Voice",),

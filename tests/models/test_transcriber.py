@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+import scipy.signal
 from plucked import TUNE, pluck
 from signals import RATE, rms_db
 
@@ -10,7 +11,7 @@ from unisynth_jax.audio.spool import Spool
 from unisynth_jax.features.partials import band_features, stack_partials
 from unisynth_jax.models import transcriber
 from unisynth_jax.models.transcriber_loss import targets_of
-from unisynth_jax.models.transcriber_rooms import rerecord
+from unisynth_jax.models.transcriber_rooms import rerecord, waver
 from unisynth_jax.networks.shifts import beside
 from unisynth_jax.scores.notes import Notes
 from unisynth_jax.scores.roll import piano_roll
@@ -62,6 +63,20 @@ def test_targets_lie_on_the_frames_of_the_front_end():
     assert real.onset.sum() == real.drum.sum() == pytest.approx(2.05)
     assert np.argwhere(real.sustain[0]).tolist() == [[frame, 39] for frame in range(5, 12)]
     assert (real.velocity[0, 4:7, 39] == 1).all() and (real.classes[0, 4:7, 39] == 1 << 5).all()
+    lower, gone = targets_of(batch, -2), targets_of(batch, 49)
+    np.testing.assert_array_equal(lower.onset[..., 37], real.onset[..., 39])
+    np.testing.assert_array_equal(lower.drum, real.drum)
+    assert not gone.onset.any() and not gone.classes.any()
+
+
+def test_some_examples_waver_about_their_pitch():
+    tone = np.sin(2 * np.pi * 441 * np.arange(RATE) / RATE).astype(np.float32)
+    made = np.asarray(jax.jit(waver)(jax.random.key(0), np.tile(tone, (24, 1))))
+    phases = np.unwrap(np.angle(scipy.signal.hilbert(made)))[:, 1000:-1000:100]
+    semitones = 12 * np.log2(np.diff(phases) / (4 * np.pi))
+    assert 12 < (made == tone).all(1).sum() < 24
+    assert 0.2 < np.abs(semitones).max() < 0.65
+    assert np.abs(semitones.mean(1)).max() < 0.1
 
 
 def test_a_room_changes_the_sound_but_not_its_level_or_timing():

@@ -27,6 +27,12 @@ def written(path, audio, rate_hz=RATE):
     return path
 
 
+def heard(path, audio, rate_hz=RATE, **options):
+    source = written(path, audio, rate_hz)
+    (result,) = unisynth_jax.transcribe(source, path.with_suffix(".mid"), **options)
+    return result.notes
+
+
 def assert_is(notes, wanted):
     made, real = (each.rows[np.lexsort((each.onset_s, each.pitch))] for each in (notes, wanted))
     assert made[:, 2].tolist() == real[:, 2].tolist()
@@ -53,17 +59,17 @@ def test_the_command_writes_the_notes_that_were_played(tmp_path, capsys):
     ],
 )
 def test_how_it_was_saved_does_not_matter(tmp_path, name, audio, rate_hz):
-    assert_is(unisynth_jax.transcribe(written(tmp_path / name, audio, rate_hz)), TUNE)
+    assert_is(heard(tmp_path / name, audio, rate_hz), TUNE)
 
 
-def test_a_part_in_one_channel_is_kept(tmp_path):
+def test_a_part_in_one_channel_is_kept():
     channels = [pluck(TUNE.select(side)) for side in (TUNE.pitch < 64, TUNE.pitch >= 64)]
-    assert_is(unisynth_jax.transcribe(written(tmp_path / "a.wav", np.transpose(channels))), TUNE)
+    assert_is(unisynth_jax.transcribe_array(np.transpose(channels), RATE), TUNE)
 
 
-def test_a_louder_note_has_a_higher_velocity(tmp_path):
+def test_a_louder_note_has_a_higher_velocity():
     scale = TUNE.select(np.arange(4)).replace(velocity=[50, 110, 50, 110])
-    velocity = unisynth_jax.transcribe(written(tmp_path / "a.wav", pluck(scale))).velocity
+    velocity = unisynth_jax.transcribe_array(pluck(scale), RATE).velocity
     assert velocity[1::2].min() > velocity[::2].max() + 15
 
 
@@ -71,7 +77,7 @@ def test_a_louder_note_has_a_higher_velocity(tmp_path):
     "audio", [np.zeros(1), np.zeros((RATE, 2)), np.random.default_rng(0).normal(0, 3e-5, RATE)]
 )
 def test_silence_gives_a_file_without_notes(tmp_path, audio):
-    unisynth_jax.transcribe(written(tmp_path / "a.wav", audio), tmp_path / "a.mid")
+    heard(tmp_path / "a.wav", audio)
     assert not len(parse_midi((tmp_path / "a.mid").read_bytes(), "a.mid"))
 
 
@@ -81,7 +87,8 @@ def test_silence_gives_a_file_without_notes(tmp_path, audio):
         ("missing.wav -o new.mid", "missing.wav: no such file"),
         ("old.mid -o new.mid", "old.mid: "),
         ("tune.wav -o old.mid", "old.mid: exists already"),
-        ("tune.wav -o tune.wav --overwrite", "tune.wav: is also an input"),
+        ("old.mid -o old.mid --overwrite", "old.mid: is also an input"),
+        (". -o new.mid", "new.mid: must be a folder, to hold a NAME.mid"),
         ("tune.wav -o new.wav", "new.wav: must end in .mid"),
         ("tune.wav -o new.mid --threshold nan", "threshold: must lie between"),
         ("tune.wav -o new.mid --model .", ".: not a saved transcriber"),
@@ -99,13 +106,24 @@ def test_bad_input_gets_one_line(tmp_path, monkeypatch, capsys, arguments, messa
 
 def test_overwrite_replaces_an_output(tmp_path):
     (tmp_path / "a.mid").write_text("old")
-    unisynth_jax.transcribe(written(tmp_path / "a.wav", AUDIO), tmp_path / "a.mid", overwrite=True)
+    heard(tmp_path / "a.wav", AUDIO, overwrite=True)
     assert len(read_notes(tmp_path / "a.mid")) == len(TUNE)
 
 
-def test_a_version_1_transcriber_opens(tmp_path):
-    source = written(tmp_path / "a.wav", AUDIO)
-    assert len(unisynth_jax.transcribe(source, model=VERSION_1, threshold=0.01))
+def test_a_batch_finishes_the_good_files_and_lists_the_bad(tmp_path):
+    songs, output, shares = tmp_path / "songs", tmp_path / "notes", []
+    songs.mkdir()
+    (songs / "a.wav").write_text("not audio")
+    written(songs / "b.flac", AUDIO)
+    with pytest.raises(unisynth_jax.BatchError, match=r"^[^\n]*a\.wav: [^\n]*$") as caught:
+        unisynth_jax.transcribe(songs, output, progress=lambda done, _: shares.append(done))
+    assert [each.output for each in caught.value.written] == list(output.iterdir())
+    assert_is(read_notes(output / "b.mid"), TUNE)
+    assert shares == sorted(shares) and shares[-1] == 1
+
+
+def test_a_version_1_transcriber_hears_what_it_did():
+    assert_is(unisynth_jax.transcribe_array(AUDIO, RATE, model=VERSION_1), TUNE)
 
 
 @pytest.mark.parametrize(
@@ -120,4 +138,4 @@ def test_a_transcriber_that_was_changed_is_refused(tmp_path, changes, message):
     config = shutil.copytree(VERSION_1, tmp_path / "model") / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | changes))
     with pytest.raises(UnisynthError, match=message):
-        unisynth_jax.transcribe(written(tmp_path / "a.wav", AUDIO), model=config.parent)
+        unisynth_jax.transcribe_array(AUDIO, RATE, model=config.parent)

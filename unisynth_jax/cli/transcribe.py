@@ -7,12 +7,14 @@ import unisynth_jax
 from unisynth_jax.cli.display import progress_bar, show
 from unisynth_jax.cli.options import add_output
 
-SUMMARY = "write the notes of a recording as MIDI"
+SUMMARY = "write the notes of recordings as MIDI"
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
-    command.add_argument("source", metavar="SOURCE", help="an audio file")
-    add_output(command, metavar="OUT.mid", meaning="a track for each family of instruments")
+    command.add_argument("sources", nargs="+", metavar="SOURCE", help="audio files or folders")
+    add_output(
+        command, metavar="OUT.mid", meaning="a file; for several sources, a folder of NAME.mid"
+    )
     command.add_argument("--model", help="a saved transcriber's folder (default: the shipped one)")
     command.add_argument(
         "--threshold",
@@ -23,6 +25,11 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 def run(options: dict[str, Any]) -> None:
     with progress_bar("Transcribing") as advance:
-        notes = unisynth_jax.transcribe(**options, progress=advance)
-    hits = int(notes.is_drum.sum())
-    show(f"{options['output']}: {len(notes) - hits} notes, {hits} drum hits")
+
+        def report(done: float, written: "unisynth_jax.Transcribed | None") -> None:
+            advance(done)
+            if written:
+                hits = int(written.notes.is_drum.sum())
+                show(f"{written.output}: {len(written.notes) - hits} notes, {hits} drum hits")
+
+        unisynth_jax.transcribe(**options, progress=report)

@@ -54,6 +54,10 @@ def _posteriors(
     return jnp.concatenate([leading, made.instrument], -1)[0]
 
 
+def _frames_of(audio: Spool) -> int:
+    return len(audio) // HOP_SAMPLES + 1
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Transcriber:
     config: NetworkConfig
@@ -88,7 +92,7 @@ class Transcriber:
             samples = gain * audio.read(first * HOP_SAMPLES, last * HOP_SAMPLES)
             return _posteriors(self.config, runtime.fast_dtype(), self.weights, samples)
 
-        frames, reach = len(audio) // HOP_SAMPLES + 1, self.config.reach_frames
+        frames, reach = _frames_of(audio), self.config.reach_frames
         size = max(_WINDOW_FRAMES, 8 * reach)
         return windows.stream(compute, frames, sizes=[size], overlap=2 * reach, fade=1, lead=reach)
 
@@ -97,16 +101,15 @@ class Transcriber:
         audio: Spool,
         *,
         threshold: float = THRESHOLD,
-        progress: Callable[[float], None] = lambda done: None,
+        advance: Callable[[float], None] = lambda share: None,
     ) -> Notes:
+        """`advance` is called with each further share of the audio that is done."""
         if not len(audio):
             return Notes.from_rows()
 
         def reported() -> Iterator[Posteriors]:
-            done = 0
             for block in self.posteriors(audio):
-                done += len(block) * HOP_SAMPLES
-                progress(min(done / len(audio), 1))
+                advance(len(block) / _frames_of(audio))
                 yield block
 
         return decode_notes(reported(), seconds=len(audio) / mels.RATE_HZ, threshold=threshold)

@@ -9,15 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pydantic
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from unisynth_jax.audio import level
 from unisynth_jax.features.partials import MARGIN_FRAMES
 from unisynth_jax.models.transcriber import hear, network_of
-from unisynth_jax.models.transcriber_rooms import rerecord
+from unisynth_jax.models.transcriber_rooms import rerecord, waver
 from unisynth_jax.networks.onsets_frames import NetworkConfig
 from unisynth_jax.scores import roll as rolls
-from unisynth_jax.scores.notes import DRUM_CLASS
+from unisynth_jax.scores.notes import DRUM_CLASS, KEYS
 
 Batch = dict[str, Any]
 Scalar = Float[Array, ""]
@@ -41,8 +41,15 @@ class Targets(NamedTuple):
     weights: Float[Array, "batch frames 1"]
 
 
-def targets_of(batch: Batch) -> Targets:
-    """At the transcriber's frames, which lie between pairs of mel frames, less the margins."""
+def targets_of(batch: Batch, semitones: ArrayLike = 0) -> Targets:
+    """At the transcriber's frames, which lie between pairs of mel frames, less the margins.
+
+    All but the drums are transposed by whole `semitones`.
+    """
+    keys = jnp.arange(KEYS) - semitones
+
+    def moved(rows: Array) -> Array:
+        return jnp.roll(rows, semitones, -1) * ((keys >= 0) & (keys < KEYS))
 
     def at(rows: Array, offset: int) -> Array:
         return rows[:, 2 * MARGIN_FRAMES + offset : offset - 2 * MARGIN_FRAMES : 2]
@@ -54,11 +61,11 @@ def targets_of(batch: Batch) -> Targets:
 
     held = rolls.sustains(batch["roll"]) & _PITCHED_BITS
     return Targets(
-        widened(_PITCHED_BITS),
-        1.0 * (at(held, -1) | at(held, 0) > 0),
-        at(rolls.velocities(batch["roll"]), 2),
+        moved(widened(_PITCHED_BITS)),
+        moved(1.0 * (at(held, -1) | at(held, 0) > 0)),
+        moved(at(rolls.velocities(batch["roll"]), 2)),
         widened(_DRUM_BIT),
-        at(held, 2),
+        moved(at(held, 2)),
         1.0 * (at(batch["frame_weights"], 0)[..., None] > 0),
     )
 
@@ -68,11 +75,12 @@ class TranscriberLoss:
     """A batch has `audio`, its packed `roll` and `frame_weights`. The onsets' loss has weight 1."""
 
     network: NetworkConfig = dataclasses.field(default_factory=NetworkConfig)
-    sustain_weight: pydantic.NonNegativeFloat = 0.3
+    sustain_weight: pydantic.NonNegativeFloat = 0.12
     instrument_weight: pydantic.NonNegativeFloat = 0.1
     velocity_weight: pydantic.NonNegativeFloat = 1.0
     drum_weight: pydantic.NonNegativeFloat = 0.5
-    detuning_semitones: pydantic.NonNegativeFloat = 0.12
+    detuning_semitones: pydantic.NonNegativeFloat = 0.15
+    transposition_semitones: pydantic.NonNegativeInt = 2
     dtype: str = "float32"
 
     def init(self, rng: Array, batch: Batch) -> dict[str, Any]:
@@ -94,14 +102,16 @@ class TranscriberLoss:
         self, params: Any, state: Any, batch: Batch, rng: Array
     ) -> tuple[Scalar, tuple[Any, dict[str, Scalar]]]:
         """Each part is summed over the keys, and is a mean over the frames."""
-        room_rng, rng = jax.random.split(rng)
+        waver_rng, room_rng, key_rng, rng = jax.random.split(rng, 4)
+        most = self.transposition_semitones
+        shift = jax.random.randint(key_rng, (), -most, most + 1)
         draws = jax.random.normal(rng, (1 + len(batch["audio"]), 1))
         gain_db, semitones = _GAIN_SPREAD_DB * draws[1:], self.detuning_semitones * draws[0]
-        audio = rerecord(room_rng, batch["audio"]) * level.amplitude(gain_db)
-        heard = hear(audio, semitones=semitones, dtype=self.dtype)
+        audio = rerecord(room_rng, waver(waver_rng, batch["audio"])) * level.amplitude(gain_db)
+        heard = hear(audio, semitones=shift + semitones, dtype=self.dtype)
         made = network_of(self.network, self.dtype).apply({"params": params}, *heard)
 
-        real, entropy = targets_of(batch), optax.sigmoid_binary_cross_entropy
+        real, entropy = targets_of(batch, shift), optax.sigmoid_binary_cross_entropy
         velocity = real.velocity * 10 ** (gain_db[..., None] / _DB_PER_VELOCITY_DECADE)
         playing = real.classes[..., None] >> np.arange(DRUM_CLASS) & 1
         by_class = -(playing * jax.nn.log_softmax(made.instrument)).sum(-1)

@@ -1,4 +1,4 @@
-"""From a transcriber's posteriors to notes: each begins at a peak of onset, and lasts while held."""
+"""From a transcriber's posteriors to notes: each begins at an onset's peak and lasts while held."""
 
 from collections.abc import Iterable, Iterator
 

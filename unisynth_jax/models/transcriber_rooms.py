@@ -10,6 +10,21 @@ from unisynth_jax.audio import mel as mels
 
 _EQUALISER_HZ = np.geomspace(30, mels.RATE_HZ / 2, 24)
 _EQUALISER_DB, _TILT_DB_PER_OCTAVE = 4.0, 2.0
+_WAVERING_SHARE, _MOST_WAVER_SEMITONES = 0.25, 0.6
+
+
+def waver(rng: Array, audio: Float[Array, "batch samples"]) -> Float[Array, "batch samples"]:
+    """Gives some examples a singer's vibrato, which soundfonts lack. No onset moves by 3 ms."""
+    chosen, depth, speed, phase = jax.random.uniform(rng, (4, len(audio), 1))
+    places = np.arange(audio.shape[1])
+    radians = 2 * np.pi * (2 + 5 * speed) / mels.RATE_HZ
+    stretch = (chosen < _WAVERING_SHARE) * depth * (2 ** (_MOST_WAVER_SEMITONES / 12) - 1)
+    ahead = stretch / radians * jnp.sin(radians * places + 2 * np.pi * phase)
+    whole, part = jnp.divmod(ahead, 1)
+    before, after = (
+        jnp.take_along_axis(audio, places + whole.astype(int) + i, 1, mode="clip") for i in (0, 1)
+    )
+    return before + part * (after - before)
 
 
 def rerecord(rng: Array, audio: Float[Array, "batch samples"]) -> Float[Array, "batch samples"]:

@@ -1,9 +1,8 @@
 """Onsets and Frames (Hawthorne et al., 2018) for many instruments, with one network for all keys.
 
-Convolutions stand in for the LSTMs, so a window of a long recording gives just what the whole would.
+Convolutions stand in for the LSTMs, so a window of a recording gives just what the whole would.
 """
 
-import dataclasses
 from typing import NamedTuple
 
 import einops

@@ -57,6 +57,8 @@ def plan_jobs(
     *,
     overwrite: bool,
     other_inputs: Iterable[PathLike] = (),
+    suffix: str = ".wav",
+    check_name: Callable[[Path], None] = check_extension,
 ) -> list[Job]:
     """Pairs each source with its output, or refuses the whole call. It leaves nothing on disk.
 
@@ -69,6 +71,8 @@ def plan_jobs(
         output: A file or a folder.
         overwrite: Whether an existing output may be replaced. An input never may.
         other_inputs: More files and folders to protect, such as the reference voice.
+        suffix: That of the outputs in a folder.
+        check_name: Refuses the name of a single output.
     """
     if not sources:
         raise UnisynthError("no source was given")
@@ -76,14 +80,14 @@ def plan_jobs(
     to_folder = is_batch or os.path.isdir(output) or os.fspath(output).endswith(("/", os.sep))
     output = Path(output)
     if not to_folder:
-        check_extension(output)
+        check_name(output)
     elif not os.path.isdir(output) and (
-        os.path.lexists(output) or output.suffix.lower() in AUDIO_SUFFIXES
+        os.path.lexists(output) or output.suffix.lower() in (*AUDIO_SUFFIXES, suffix)
     ):
-        raise UnisynthError(f"{output}: must be a folder, to hold a NAME.wav for each source")
+        raise UnisynthError(f"{output}: must be a folder, to hold a NAME{suffix} for each source")
 
     files = find_audio(sources, skip=[output])
-    targets = [output / f"{file.stem}.wav" if to_folder else output for file in files]
+    targets = [output / f"{file.stem}{suffix}" if to_folder else output for file in files]
     _refuse_inputs(targets, [*files, *other_inputs], skip=[output] if to_folder else [])
     _refuse_shared_names(files, targets)
     check_creatable(targets[0])

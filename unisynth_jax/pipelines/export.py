@@ -1,16 +1,17 @@
-"""`unisynth export`: a checkpoint of either trainer to a saved model or vocoder."""
+"""`unisynth export`: a checkpoint of either trainer to a saved model, vocoder or transcriber."""
 
 import dataclasses
 import functools
 
 from unisynth_jax.models.vocoder_gan import GENERATOR
 from unisynth_jax.pipelines.batch import PathLike
+from unisynth_jax.pipelines.export_transcriber import export_transcriber
 from unisynth_jax.pipelines.systems import check_model_output, save_folder, save_system
 from unisynth_jax.store import performers
 from unisynth_jax.store.locations import locate
 from unisynth_jax.store.notes import Note
 from unisynth_jax.training import checkpoints
-from unisynth_jax.training.run_folder import read_run, read_vocoder_run
+from unisynth_jax.training.run_folder import read_run, read_transcriber_run, read_vocoder_run
 from unisynth_jax.vocoders import exported
 
 
@@ -31,8 +32,8 @@ def export(model_dir: PathLike, output: PathLike, *, overwrite: bool = False) ->
 
     Args:
         model_dir: A run's folder, for its newest whole checkpoint; or one checkpoint in it.
-        output: The saved model's folder, or the vocoder's if the run trained one.
-        overwrite: Whether a saved model, or vocoder, there may be replaced.
+        output: The saved model's folder, or the vocoder's or transcriber's that the run trained.
+        overwrite: Whether a saved one of the same kind there may be replaced.
     """
     source = locate(model_dir)
     if vocoder := read_vocoder_run(source):
@@ -47,6 +48,10 @@ def export(model_dir: PathLike, output: PathLike, *, overwrite: bool = False) ->
         )
         save_folder(write, names, output)
         return step
+    if transcriber := read_transcriber_run(source):
+        network, seconds = transcriber
+        card_at = functools.partial(_card, "transcriber", seconds=seconds)
+        return export_transcriber(source, output, network, card=card_at, overwrite=overwrite)
     check_model_output(output, overwrite=overwrite)
     system, seconds = read_run(source)
     step, weights = checkpoints.weights_at(source)

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -12,7 +12,7 @@ from jaxtyping import Float
 from unisynth_jax.audio.reading import Recording, read_recording
 from unisynth_jax.audio.writing import check_writable
 from unisynth_jax.errors import UnisynthError
-from unisynth_jax.pipelines.batch import Job, PathLike, run_jobs
+from unisynth_jax.pipelines.batch import Job, PathLike, Result, run_jobs
 from unisynth_jax.pipelines.rendering import Advance, Rendered
 
 Sources = PathLike | Sequence[PathLike]
@@ -36,7 +36,7 @@ class Written:
 class BatchError(UnisynthError):
     """Some files failed, each with one of `errors`. The others are finished, and in `written`."""
 
-    def __init__(self, errors: list[UnisynthError], written: list[Written]) -> None:
+    def __init__(self, errors: list[UnisynthError], written: list[Any]) -> None:
         super().__init__("\n".join(map(str, errors)))
         self.errors, self.written = errors, written
 
@@ -55,15 +55,17 @@ def as_audio(rendered: Rendered, *, like: np.ndarray) -> Audio:
     )
 
 
-def write_all(
-    jobs: Sequence[Job], make: Callable[[Recording, Advance], Rendered], progress: Progress | None
-) -> list[Written]:
+def finish_all(
+    jobs: Sequence[Job],
+    make: Callable[[Job, Advance], Result],
+    progress: Callable[[float, Result | None], None] | None,
+) -> list[Result]:
     """Finishes every good file before it raises for the bad ones."""
     report = progress or (lambda done, written: None)
-    written: list[Written] = []
+    written: list[Result] = []
     errors: list[UnisynthError] = []
 
-    def work(job: Job) -> Written:
+    def work(job: Job) -> Result:
         done = float(len(written) + len(errors))
 
         def advance(share: float) -> None:
@@ -71,11 +73,7 @@ def write_all(
             done += share
             report(done / len(jobs), None)
 
-        recording = read_recording(job.source)
-        check_writable(job.output, recording.rate_hz, recording.channels)
-        rendered = make(recording, advance)
-        rendered.write(job.output)
-        return Written(job.source, job.output, rendered.semitones)
+        return make(job, advance)
 
     for outcome in run_jobs(jobs, work):
         written += [outcome.result] if outcome.result else []
@@ -84,3 +82,18 @@ def write_all(
     if errors:
         raise BatchError(errors, written)
     return written
+
+
+def write_all(
+    jobs: Sequence[Job], make: Callable[[Recording, Advance], Rendered], progress: Progress | None
+) -> list[Written]:
+    """`finish_all` for jobs that make audio."""
+
+    def write(job: Job, advance: Advance) -> Written:
+        recording = read_recording(job.source)
+        check_writable(job.output, recording.rate_hz, recording.channels)
+        rendered = make(recording, advance)
+        rendered.write(job.output)
+        return Written(job.source, job.output, rendered.semitones)
+
+    return finish_all(jobs, write, progress)

@@ -1,4 +1,4 @@
-"""A saved transcriber: a folder of safetensors weights, a versioned `config.json` and a model card."""
+"""A saved transcriber: a folder of safetensors weights, a versioned config and a model card."""
 
 import os
 from pathlib import Path

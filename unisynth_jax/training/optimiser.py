@@ -50,12 +50,17 @@ class TrainConfig:
     def _betas(self) -> tuple[float, float]:
         return 0.9, 0.98
 
+    def _direction(self) -> optax.GradientTransformation:
+        return optax.scale_by_adam(*self._betas())
+
     def optimiser(self) -> optax.GradientTransformation:
         def is_matrix(params: Any) -> Any:
             return jax.tree.map(lambda each: each.ndim > 1, params)
 
-        adamw = optax.adamw(
-            self.rate, *self._betas(), weight_decay=self.weight_decay, mask=is_matrix
+        adamw = optax.chain(
+            self._direction(),
+            optax.add_decayed_weights(self.weight_decay, is_matrix),
+            optax.scale_by_learning_rate(self.rate),
         )
         average = [_averaging(self.ema_decay)] if self.ema_decay else []
         return optax.chain(self._clipping(), adamw, *average)
@@ -81,6 +86,23 @@ class AdversarialConfig(TrainConfig):
 
     def _betas(self) -> tuple[float, float]:
         return 0.8, 0.99
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=pydantic.ConfigDict(extra="forbid"))
+class OrthogonalConfig(TrainConfig):
+    """Adam's step for each matrix is made orthogonal, as in Muon (Jordan et al., 2024)."""
+
+    def _direction(self) -> optax.GradientTransformation:
+        # T5X cannot shard Muon's own state, so Adam keeps the momentum.
+        muon = optax.contrib.scale_by_muon(beta=0, nesterov=False)
+
+        def orthogonal(step: Array, _: Any) -> Array:
+            if step.ndim != 2:
+                return step
+            # To the usual size of Adam's steps, so that the same rates serve.
+            return 0.2 * max(step.shape) ** 0.5 * muon.update(step, muon.init(step))[0]
+
+        return optax.chain(super()._direction(), optax.stateless_with_tree_map(orthogonal))
 
 
 def final_weights(params: Any, optimiser_state: Any) -> Any:
