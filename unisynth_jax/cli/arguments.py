@@ -62,7 +62,8 @@ def _add_prepare(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "corpus",
         metavar="CORPUS",
-        help="one performer in each subfolder; or LibriSpeech, VCTK, LJSpeech or VocalSet",
+        help="one performer in each subfolder; or LibriSpeech, VCTK, LJSpeech, VocalSet, "
+        "MAESTRO, MusicNet or Slakh",
     )
     command.add_argument("--name", required=True, help="of the dataset and of its seqio task")
     command.add_argument("--data-dir", required=True, metavar="DIR", help="the TFDS data folder")
@@ -70,7 +71,7 @@ def _add_prepare(command: argparse.ArgumentParser) -> None:
         "--kind",
         type=str.lower,
         choices=("speech", "singing", "mix", "instrumental"),
-        help="which mixtures it joins (default: singing for VocalSet, else speech)",
+        help="which mixtures it joins (default: that of a published corpus, else speech)",
     )
     add_model(command, "a saved model whose extractors measure the audio")
     command.add_argument(
@@ -91,6 +92,13 @@ def _add_prepare(command: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="PERFORMER",
         help="the test split's performers; none if no name follows (default: about 5%%)",
+    )
+    command.add_argument(
+        "--validation-share",
+        type=float,
+        default=0.05,
+        metavar="SHARE",
+        help="of the other performers' recordings, up to 0.5 (default: 0.05)",
     )
     command.add_argument(
         "--sing-every", type=int, default=0, metavar="N", help="also sing one spoken take in N"

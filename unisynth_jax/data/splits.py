@@ -10,8 +10,8 @@ from unisynth_jax.data.layouts import Clip
 from unisynth_jax.errors import UnisynthError
 
 TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
+HELD_OUT_SHARE = 0.05
 
-_HELD_OUT_SHARE = 0.05
 _MOST_PERFORMERS = 20
 _MOST_RECORDINGS = 250
 _BUNDLE_CLIPS = 32
@@ -37,7 +37,7 @@ def held_out_performers(clips: Sequence[Clip], chosen: Collection[str] | None) -
     """By default one of three to seven; of more, 5%, but two at least, so that they make pairs."""
     performers = _shuffled(clip.performer for clip in clips)
     if chosen is None:
-        count = min(max(round(_HELD_OUT_SHARE * len(performers)), 2), _MOST_PERFORMERS)
+        count = min(max(round(HELD_OUT_SHARE * len(performers)), 2), _MOST_PERFORMERS)
         return set(performers[: count if len(performers) > 7 else int(len(performers) > 2)])
     if unknown := set(chosen) - set(performers):
         raise UnisynthError(f"held-out: the corpus has no performer named {min(unknown)!r}")
@@ -46,11 +46,11 @@ def held_out_performers(clips: Sequence[Clip], chosen: Collection[str] | None) -
     return set(chosen)
 
 
-def held_out_recordings(clips: Sequence[Clip]) -> set[str]:
-    """5% of the recordings, but never more than half of a performer's."""
+def held_out_recordings(clips: Sequence[Clip], share: float = HELD_OUT_SHARE) -> set[str]:
+    """This share of the recordings, but never more than half of a performer's."""
     owners = {clip.recording: clip.performer for clip in clips}
     spare = {name: count // 2 for name, count in collections.Counter(owners.values()).items()}
-    wanted, chosen = min(math.ceil(_HELD_OUT_SHARE * len(owners)), _MOST_RECORDINGS), set[str]()
+    wanted, chosen = min(math.ceil(share * len(owners)), _MOST_RECORDINGS), set[str]()
     for recording in _shuffled(owners):
         if len(chosen) < wanted and spare[owners[recording]]:
             spare[owners[recording]] -= 1
@@ -58,13 +58,13 @@ def held_out_recordings(clips: Sequence[Clip]) -> set[str]:
     return chosen
 
 
-def published_splits(clips: Sequence[Clip]) -> dict[str, str]:
-    """By recording, if the makers split them all. Where they chose no validation, 5% is."""
+def published_splits(clips: Sequence[Clip], share: float = HELD_OUT_SHARE) -> dict[str, str]:
+    """By recording, if the makers split them all. Where they chose no validation, `share` is."""
     chosen = {clip.recording: clip.split for clip in clips}
     if "" in chosen.values() or TRAIN not in chosen.values():
         return {}
     trained = _shuffled(name for name, split in chosen.items() if split == TRAIN)
-    count = 0 if VALIDATION in chosen.values() else round(_HELD_OUT_SHARE * len(trained))
+    count = 0 if VALIDATION in chosen.values() else round(share * len(trained))
     return chosen | dict.fromkeys(trained[:count], VALIDATION)
 
 
@@ -74,10 +74,11 @@ def plan_bundles(
     *,
     unseen: Collection[str],
     published: Mapping[str, str] | None = None,
+    validation_share: float = HELD_OUT_SHARE,
 ) -> list[Bundle]:
     """`sizes` has each clip's bytes. The performers in `unseen` make the test split."""
     seen = [clip for clip in clips if clip.performer not in unseen]
-    chosen = published or dict.fromkeys(held_out_recordings(seen), VALIDATION)
+    chosen = published or dict.fromkeys(held_out_recordings(seen, validation_share), VALIDATION)
     groups = collections.defaultdict(list)
     for clip in clips:
         split = TEST if clip.performer in unseen else chosen.get(clip.recording, TRAIN)

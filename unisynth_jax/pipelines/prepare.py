@@ -167,6 +167,7 @@ def prepare(
     demucs: PathLike | None = None,
     stems: PathLike | None = None,
     held_out: Collection[str] | None = None,
+    validation_share: float = splits.HELD_OUT_SHARE,
     sing_every: int = 0,
     beam: Mapping[str, str] | None = None,
     overwrite: bool = False,
@@ -188,6 +189,7 @@ def prepare(
         stems: In place of `demucs`, a folder of vocals that is laid out as the corpus is.
         held_out: The performers of the test split. By default a published corpus of music
             keeps its own splits, and of any other some are chosen.
+        validation_share: How many of the other recordings make the validation split, up to 0.5.
         sing_every: Also makes about one spoken take in this many into a song; 0 for none.
         beam: Apache Beam's pipeline options, to share the work among its workers.
         overwrite: Whether a dataset of this name from other files or settings may be replaced.
@@ -195,6 +197,8 @@ def prepare(
     """
     if kind not in (None, *get_args(Kind)):
         raise UnisynthError(f"kind: expected one of {', '.join(get_args(Kind))}, not {kind!r}")
+    if not 0 <= validation_share <= 0.5:
+        raise UnisynthError(f"validation-share: expected 0 to 0.5, not {validation_share}")
     name, root, data = prepared.dataset_name(name), locate(corpus), locate(data_dir)
     final, work = data / name / prepared.TFDS_VERSION, data / name / prepared.WORK_NAME
     if root.is_relative_to(final) or root.is_relative_to(work):
@@ -210,7 +214,7 @@ def prepare(
     kind = kind or listing.kind or "speech"
     if sing_every < 0 or (sing_every and kind != "speech"):
         raise UnisynthError("sing-every: expected a positive number, and a corpus of speech")
-    published = splits.published_splits(listing.clips) if held_out is None else {}
+    published = splits.published_splits(listing.clips, validation_share) if held_out is None else {}
     unseen = splits.held_out_performers(listing.clips, [] if published else held_out)
     sizes, marks = _survey(root, listing.clips, vocals, scored=kind in prepared.MUSIC)
     parts = PaperParts(*(os.fspath(each or "") for each in (pitch, ppg, performer)))
@@ -225,6 +229,8 @@ def prepare(
     source |= {"held_out": sorted(unseen), "sing_every": sing_every}
     if kind in prepared.MUSIC:
         source["roll"] = True
+    if validation_share != splits.HELD_OUT_SHARE:
+        source["validation_share"] = validation_share
     if published:
         source["split"] = published
     if separator or vocals:
@@ -253,7 +259,9 @@ def prepare(
         os.fspath(root), os.fspath(work), kind, sing_every, str(vocals or ""), demucs
     )
     workshop.reuse(system, separator)
-    bundles = splits.plan_bundles(listing.clips, sizes, unseen=unseen, published=published)
+    bundles = splits.plan_bundles(
+        listing.clips, sizes, unseen=unseen, published=published, validation_share=validation_share
+    )
     if beam is None:
         _analyse_here(workshop, bundles, sizes, progress or (lambda share: None))
     if splits.TRAIN not in (filled := _filled_splits(workshop, bundles)):
