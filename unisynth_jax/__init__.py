@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from unisynth_jax.pipelines.render import render
     from unisynth_jax.pipelines.results import Audio, BatchError, Written
     from unisynth_jax.pipelines.resynth import resynth, resynth_array
+    from unisynth_jax.pipelines.study import study
     from unisynth_jax.pipelines.train import train
     from unisynth_jax.pipelines.transcribe import transcribe
     from unisynth_jax.pipelines.voice import voice
@@ -53,6 +54,7 @@ __all__ = [
     "render",
     "resynth",
     "resynth_array",
+    "study",
     "train",
     "transcribe",
     "trill_embeddings",
@@ -70,6 +72,7 @@ _HOMES = {
     "pipelines.prepare": ("prepare",),
     "pipelines.results": ("Audio", "BatchError", "Written"),
     "pipelines.resynth": ("resynth", "resynth_array"),
+    "pipelines.study": ("study",),
     "pipelines.train": ("train",),
     "pipelines.cover": ("cover",),
     "pipelines.evaluate": ("evaluate",),

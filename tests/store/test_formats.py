@@ -62,7 +62,7 @@ def test_saving_a_model_again_changes_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "format version 3.*upgrade"),
+        ({"format_version": 99}, "format version 99.*upgrade"),
         ({"mel": {"hop_samples": 512}}, "hop_samples=512"),
         ({"pitch": "crepe-full"}, "pitch: .*swift"),
         ({"vocoder": "bigvgan"}, "vocoder: .*embedded"),

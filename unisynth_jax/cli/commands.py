@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import unisynth_jax
-from unisynth_jax.cli import cover, evaluate, listen, make_corpus, render, transcribe
+from unisynth_jax.cli import cover, evaluate, listen, make_corpus, render, study, transcribe
 from unisynth_jax.cli.display import progress_bar, show, show_notices
 
 Options = dict[str, Any]
@@ -82,6 +82,7 @@ SELF_CONTAINED = {
     "make-corpus": make_corpus,
     "evaluate": evaluate,
     "listen": listen,
+    "study": study,
 }
 
 COMMANDS: dict[str, Callable[[Options], None]] = {

@@ -34,6 +34,12 @@ class Corpus:
     held_out: tuple[str, ...] = ()
 
 
+def performers_of(audio_dir: Path, corpus: Corpus) -> set[str]:
+    """Those who are trained on."""
+    clips = list_corpus(locate(audio_dir / corpus.folder)).clips
+    return {clip.performer for clip in clips} - set(corpus.held_out)
+
+
 def _takes(audio_dir: Path, corpus: Corpus) -> Iterator[Take]:
     root = locate(audio_dir / corpus.folder)
     clips = [clip for clip in list_corpus(root).clips if clip.performer not in corpus.held_out]

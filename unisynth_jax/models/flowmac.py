@@ -18,7 +18,6 @@ from unisynth_jax.models.acoustic import Encoded, Kept, Sampling
 from unisynth_jax.models.pad_vc import UNGUIDED, PadNetwork, PadVc
 from unisynth_jax.networks.matcha import UNet, UNetConfig
 
-
 _MATCHA_SAMPLING = dataclasses.replace(UNGUIDED, steps=10, temperature=0.667)
 
 

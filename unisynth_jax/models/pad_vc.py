@@ -12,7 +12,6 @@ from unisynth_jax.diffusion.processes import Process
 from unisynth_jax.models.acoustic import AcousticModel, Encoded, Kept, Sampling
 from unisynth_jax.networks.forward_tacotron import ForwardTacotron, TacotronConfig
 
-
 UNGUIDED = Sampling(content_guidance=1.0, performer_guidance=1.0)
 
 

@@ -15,11 +15,12 @@ import numpy as np
 from unisynth_jax import runtime
 from unisynth_jax.atomic import check_creatable, replacing
 from unisynth_jax.data import crops, records
-from unisynth_jax.data.corpus import Corpus, measure_corpus, paired_views
+from unisynth_jax.data.corpus import Corpus, measure_corpus, paired_views, performers_of
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.content import ContentExtractor, Projection, fit_projection
 from unisynth_jax.features.reference import fit_average_voice
 from unisynth_jax.models.system import System, SystemConfig
+from unisynth_jax.store import performers
 from unisynth_jax.store.model_folder import CONFIG_NAME
 from unisynth_jax.store.tensors import read_tensors, write_tensors
 from unisynth_jax.training.loop import seeded, train
@@ -113,6 +114,11 @@ def train_from_folders(recipe: Recipe, *, audio_dir: Path, work_dir: Path, outpu
     model = dataclasses.replace(config.model, dtype=runtime.fast_dtype())
     batches = seeded(crops.voice_batches(made_records, weights, recipe.crop), recipe.training.seed)
     trained = train(model, recipe.training, batches, model_dir=work_dir / "model")
-    System(config, final_weights(trained.params, trained.optimiser), features).save(
+    heard = frozenset(
+        performers.digest(name)
+        for each in recipe.corpora
+        for name in performers_of(audio_dir, each)
+    )
+    System(config, final_weights(trained.params, trained.optimiser), features, heard).save(
         output, card=_card(recipe)
     )
