@@ -3,7 +3,8 @@
     python benchmarks/fit_scorer.py AUDIO/speech AUDIO/singing --measure AUDIO/noncommercial \\
         -o projections.safetensors
 
-Each folder holds CORPUS/PERFORMER/clips. Performers of one name in two corpora are one person.
+Each folder holds CORPUS/PERFORMER/clips. Corpora whose names agree up to a hyphen, such as
+librispeech and librispeech-many, are one corpus.
 """
 
 import argparse
@@ -62,17 +63,16 @@ def hear(network: Network, files: list[Path], most_s: int) -> tuple[np.ndarray, 
     return moments, np.array(clips[: count * SECOND]).reshape(count, SECOND)[:, [0, -1]]
 
 
-def collect(fitted: list[Path], measured: list[Path]) -> dict[str, Performer]:
+def collect(fitted: list[Path], measured: list[Path]) -> list[Performer]:
     runtime.keep_compilations()
     network, files = Network(), collections.defaultdict(list)
     for file in find_audio([*fitted, *measured]):
-        files[file.parent.name].append(file)
-    performers = {}
-    for name, own in files.items():
-        corpus = own[0].parent.parent
-        held_out = corpus.parent in measured or is_held_out(corpus.name, name)
+        files[file.parents[1].name.partition("-")[0], file.parent.name].append(file)
+    performers = []
+    for (corpus, name), own in files.items():
+        held_out = own[0].parents[2] in measured or is_held_out(corpus, name)
         heard = hear(network, own, MEASURED_S if held_out else FITTED_S)
-        performers[name] = Performer(corpus.name, held_out, *heard)
+        performers.append(Performer(corpus, held_out, *heard))
     return performers
 
 
@@ -105,16 +105,18 @@ def trials(performers: list[Performer], projection: dict) -> tuple[np.ndarray, n
     return (prints @ prints.T)[one, other], owners[one] == owners[other]
 
 
-def main(performers: dict[str, Performer], output: Path) -> None:
-    fitted = [each for each in performers.values() if not each.held_out]
-    print(f"{len(fitted)} performers, {sum(len(e.moments) for e in fitted) / 60:.0f} minutes")
+def main(performers: list[Performer], output: Path) -> None:
+    fitted = [each for each in performers if not each.held_out]
+    for corpus in sorted({each.corpus for each in fitted}):
+        seconds = [len(each.moments) for each in fitted if each.corpus == corpus]
+        print(f"Fitted on {corpus}: {sum(seconds) / 60:.1f} minutes, {len(seconds)} performers")
     halved = jax.tree.map(lambda each: each.astype(np.float16), fit(fitted))
     write_tensors(output, halved, {"format_version": str(hearing.PROJECTIONS_VERSION)})
     projection = jax.tree.map(np.float32, read_tensors(output)[0]["voiceprint"])
     print("| Corpus | Performers | Trials, same / other | Mean cosine, same / other | EER |")
     print("| --- " * 5 + "|")
-    for corpus in sorted({each.corpus for each in performers.values() if each.held_out}):
-        group = [each for each in performers.values() if each.held_out and each.corpus == corpus]
+    for corpus in sorted({each.corpus for each in performers if each.held_out}):
+        group = [each for each in performers if each.held_out and each.corpus == corpus]
         scores, same = trials(group, projection)
         print(
             f"| {corpus} | {len(group)} | {same.sum()} / {np.sum(~same)} "

@@ -16,6 +16,7 @@ from unisynth_jax.evaluation.references import References
 from unisynth_jax.evaluation.screening import select_clips
 from unisynth_jax.evaluation.seen_voices import seen_voices
 from unisynth_jax.store import performers
+from unisynth_jax.store.model_folder import STARTER
 from unisynth_jax.store.notes import read_note
 
 HEADER = "name\tsource\tvoice\ttext\n"
@@ -43,6 +44,7 @@ def table(tmp_path):
         ("My pairs\n\n" + TABLE.replace("\t", ";") + ";;;\n").encode(),
         TABLE.replace("\t", ", ").replace("name", '"Name"').replace("Hi", '"Hi"').encode(),
         TABLE.replace("Hi", '"Hi').encode(),
+        b'name\ttext\tsource\tvoice\na\t"Hi\tin/s.wav\tin/v.wav\nb\t\tin/s.wav\tin/v.wav',
         TABLE.replace("\n", "\t\t\n\n").encode(),
     ],
 )
@@ -50,6 +52,16 @@ def test_a_table_reads_the_same_however_it_was_saved(table, saved):
     table.write_bytes(saved)
     paths = table.parent / "in/s.wav", table.parent / "in/v.wav"
     assert read_pairs(table) == [Pair("a", *paths, text="Hi"), Pair("b", *paths)]
+
+
+def test_a_quoted_verse_may_take_several_lines_but_never_a_row(table):
+    table.write_text(TABLE.replace("Hi", '"Oh, ""say""\ncan you\nsee"'))
+    assert [pair.text for pair in read_pairs(table)] == ['Oh, "say" can you see', ""]
+    table.write_text(table.read_text() + "c")
+    with pytest.raises(UnisynthError, match="line 6: has no source"):
+        read_pairs(table)
+    table.write_text(TABLE.replace("Hi", '"Hi').replace("\t\n", '\tyou"\n'))
+    assert [pair.text for pair in read_pairs(table)] == ["Hi", 'you"']
 
 
 @pytest.mark.parametrize(
@@ -126,12 +138,17 @@ def test_the_references_are_the_tables_or_the_users(tmp_path):
 
 def test_voices_that_a_model_trained_on_are_found_by_name(tmp_path):
     voices = ["19/198/19-198-0001.flac", "p225_001_mic1.flac", "Ana/take.wav", "voice/bo.wav"]
-    pairs = [Pair("a", tmp_path, tmp_path / voice) for voice in voices]
-    pairs.append(Pair("b", tmp_path, tmp_path / "x.wav", performer="Cy"))
+    pairs = [Pair("a", tmp_path / "di.wav", tmp_path / voice) for voice in voices]
+    pairs.append(Pair("b", tmp_path / "ed/1.wav", tmp_path / "x.wav", performer="Cy"))
     assert seen_voices(tmp_path, pairs, tmp_path) is None
-    trained = ["19", "198", "p225", "ana", "bo", "cy", "di", tmp_path.name]
+    trained = ["19", "198", "p225", "ana", "bo", "cy", "di", "ed", tmp_path.name]
     (tmp_path / performers.FILE_NAME).write_text("\n".join(map(performers.digest, trained)))
-    assert seen_voices(tmp_path, pairs, tmp_path) == ["19", "Ana", "Cy", "bo", "p225"]
+    assert seen_voices(tmp_path, pairs, tmp_path) == ["19", "Ana", "Cy", "bo", "ed", "p225"]
+
+
+def test_the_starter_lists_the_readers_it_trained_on_and_not_those_held_out(tmp_path):
+    pairs = [Pair("a", tmp_path / "19-198-0001.flac", tmp_path / "1088-129236-0000.flac")]
+    assert seen_voices(STARTER, pairs, tmp_path) == ["1088"]
 
 
 @pytest.mark.parametrize(

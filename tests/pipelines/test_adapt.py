@@ -15,6 +15,7 @@ from unisynth_jax.data.records import make_record
 from unisynth_jax.data.takes import Excerpt, Take
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.models.system import System
+from unisynth_jax.store import performers
 
 TINY = Path(__file__).parent.parent / "store/version_1/model"
 WITHOUT_THE_TRAIN_EXTRA = """
@@ -30,7 +31,9 @@ def test_adapting_needs_no_tensorflow_and_lowers_the_loss_on_unheard_audio(tmp_p
     heard, unheard = voice[: 12 * RATE], voice[12 * RATE :]
     write(tmp_path / "voice/take.flac", heard)
     (tmp_path / "voice/broken.wav").write_text("not audio")
-    command = "adapt", tmp_path / "voice", "-o", tmp_path / "model", "--model", TINY, "--steps=150"
+    base = shutil.copytree(TINY, tmp_path / "base")
+    (base / performers.FILE_NAME).write_text(performers.digest("ana"))
+    command = "adapt", tmp_path / "voice", "-o", tmp_path / "model", "--model", base, "--steps=150"
     output = finish(start("unisynth_jax", *command, before=WITHOUT_THE_TRAIN_EXTRA))
     assert "broken.wav: not audio" in output
     assert "adapted to 0.2 minutes" in output
@@ -45,6 +48,7 @@ def test_adapting_needs_no_tensorflow_and_lowers_the_loss_on_unheard_audio(tmp_p
     )
     assert loss(after.weights) < 0.9 * loss(before.weights)
     assert (after.config, after.extractors()) == (before.config, before.extractors())
+    assert performers.trained_on(tmp_path / "model", ["ana", "voice", "bo"]) == {"ana", "voice"}
 
 
 def test_too_little_audio_and_the_input_model_as_output_are_refused(tmp_path):

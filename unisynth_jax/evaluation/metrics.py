@@ -9,7 +9,8 @@ class Metric:
     higher_is_better: bool = False
 
     def badness(self, value: float) -> float:
-        return -value if self.higher_is_better else value
+        """0 is perfect, since whatever is better when higher ends at 1."""
+        return 1 - value if self.higher_is_better else value
 
 
 METRICS = {

@@ -4,7 +4,9 @@ import csv
 import dataclasses
 import json
 import os
+import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from unisynth_jax.errors import UnisynthError
@@ -44,7 +46,7 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _lines(table: Path) -> list[tuple[int, str]]:
+def _lines(table: Path) -> list[str]:
     try:
         with table.open("rb") as file:
             data = file.read(_LIMIT_MB * 2**20 + 1)
@@ -57,20 +59,22 @@ def _lines(table: Path) -> list[tuple[int, str]]:
         raise UnisynthError(f"{table}: is not text in UTF-8 or UTF-16; save it as UTF-8") from error
     if "\0" in text:
         raise UnisynthError(f"{table}: is not a text file")
-    return list(enumerate(text.splitlines(), 1))
+    return text.splitlines()
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    """Line by line, so that a quote left open in a sentence cannot swallow the rows below."""
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    """A quote that a sentence leaves open is only text: it must swallow no cell and no row."""
+    cells = next(csv.reader([line + "\n"], delimiter=separator, skipinitialspace=True), [])
+    if cells and cells[-1].endswith("\n"):
+        cells[-1:] = cells[-1].split(separator)
     return [cell.strip() for cell in cells]
 
 
-def _header(table: Path, lines: list[tuple[int, str]]) -> tuple[int, str, list[str]]:
+def _header(table: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     """Its line number, its separator and its headings."""
     candidates = [
         (number, separator, [folded(cell).lstrip("# ") for cell in _cells(line, separator)])
-        for number, line in lines[:_MOST_TITLE_LINES]
+        for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1)
         for separator in _SEPARATORS
     ]
     number, separator, headings = max(
@@ -83,6 +87,19 @@ def _header(table: Path, lines: list[tuple[int, str]]) -> tuple[int, str, list[s
     if twice := [each for each in _COLUMNS if headings.count(each) > 1]:
         raise UnisynthError(f"{table}: line {number}: two columns are headed {twice[0]}")
     return number, separator, headings
+
+
+def _rows(lines: list[str], separator: str, *, number: int) -> Iterator[tuple[int, str]]:
+    """Each with its line number. A quoted cell, such as a verse, may run on over lines.
+
+    A later line with a separator before any closing quote is a row, and ends that.
+    """
+    mark = re.escape(separator)
+    running_on = rf'(?<={mark})"(?:[^"\n]|"")*(?:\n(?:[^"\n{mark}]|"")*)+"(?={mark}|\n|$)'
+    joined = re.sub(running_on, lambda cell: cell[0].replace("\n", "\0"), "\n".join(lines))
+    for row in joined.split("\n"):
+        yield number, row.replace("\0", " ")
+        number += 1 + row.count("\0")
 
 
 def _located(table: Path, cell: str) -> Path:
@@ -98,9 +115,9 @@ def _pairs(table: Path) -> list[Pair]:
     first, separator, headings = _header(table, lines)
     width = max(place for place, heading in enumerate(headings) if heading) + 1
     pairs, line_of = [], dict[str, int]()
-    for number, line in lines[first:]:
+    for number, line in _rows(lines[first:], separator, number=first + 1):
         cells, where = _cells(line, separator), f"{table}: line {number}"
-        is_comment = line.startswith("#") and not any(cells[1:])
+        is_comment = line.startswith(("#", "```")) and not any(cells[1:])
         if not any(cells) or is_comment or list(map(folded, cells)) == headings:
             continue
         if any(cells[width:]):

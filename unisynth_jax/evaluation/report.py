@@ -42,6 +42,7 @@ class Facts:
     performers_from_reference: list[str]
     systems: dict[str, SystemSummary]
     not_computed: dict[str, str]
+    too_few_samples: dict[str, int]
     problems: list[Problem]
     seen_voices: dict[str, list[str] | None]
     warnings: list[str]
@@ -99,6 +100,7 @@ def _page(facts: Facts, scorer: Scorer, references: References) -> str:
     best = {
         name: min((s.estimates[name].value for s in facts.systems.values()), key=metric.badness)
         for name, metric in metrics.items()
+        if len(facts.systems) > 1 and name not in facts.too_few_samples
     }
     values = {"metrics": metrics, "best": best, "plots": plots, "shown": shown, "shown_s": SHOWN_S}
     return render_page("evaluation.html", facts=facts, **values)

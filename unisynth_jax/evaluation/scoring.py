@@ -33,10 +33,11 @@ from unisynth_jax.evaluation.similarity import cosine
 from unisynth_jax.evaluation.sound import Sound, read_sound
 from unisynth_jax.evaluation.word_errors import can_be_spelled, word_errors, words_of
 
-# The page shows each system's worst clip by each of these, up to this length.
+# The page shows each system's worst clip by each of these, unless it is flawless.
 SHOWN_METRICS = ("rpa", "ppg_js", "wer", "similarity")
 SHOWN_S = 15
 _SHOWN_FRAMES = mels.frames_in(SHOWN_S)
+_FLAWLESS = 1e-4
 # While one file is in the network, another is being decoded or tracked.
 _WORKERS = 2
 
@@ -211,9 +212,9 @@ class Scorer:
 
     def _worst(self, system: str) -> Iterator[tuple[str, WorstClip]]:
         for metric in SHOWN_METRICS:
-            if scored := [clip for clip in self.clips[system] if metric in clip.scores]:
-                clip = scored[
-                    np.argmax([METRICS[metric].badness(c.scores[metric]) for c in scored])
-                ]
+            scored = [clip for clip in self.clips[system] if metric in clip.scores]
+            flaws = [METRICS[metric].badness(clip.scores[metric]) for clip in scored]
+            if max(flaws, default=0) > _FLAWLESS:
+                clip = scored[np.argmax(flaws)]
                 place = self._places[system, clip.pair.name]
                 yield metric, WorstClip(clip, *self._contours.read(place, place + 1)[0])

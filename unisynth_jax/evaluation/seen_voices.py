@@ -24,12 +24,14 @@ def _names_in(path: Path, table_folder: Path) -> set[str]:
     if _CORPUS_CLIP.fullmatch(path.stem):
         return {own_name(path)}
     inner = path.relative_to(table_folder) if path.is_relative_to(table_folder) else path
-    return {own_name(path), *inner.parent.parts[-_FOLDERS_UP:]}
+    return set(inner.parent.parts[-_FOLDERS_UP:])
 
 
 def candidate_names(pair: Pair, table_folder: Path) -> set[str]:
-    paths = filter(None, (pair.voice, pair.check))
-    return {pair.performer}.union(*(_names_in(path, table_folder) for path in paths)) - {""}
+    """The source's performer counts too, but its file is more likely named after its words."""
+    named = {pair.performer, *map(own_name, filter(None, (pair.voice, pair.check)))}
+    paths = filter(None, (pair.source, pair.voice, pair.check, pair.target))
+    return named.union(*(_names_in(path, table_folder) for path in paths)) - {""}
 
 
 def seen_voices(model: Path, pairs: Iterable[Pair], table_folder: Path) -> list[str] | None:

@@ -94,6 +94,16 @@ def not_computed(summaries: Mapping[str, SystemSummary]) -> dict[str, str]:
     return {metric: why for metric, why in _WHY_ABSENT.items() if metric not in computed}
 
 
+def too_few_samples(summaries: Mapping[str, SystemSummary], *, channels: int) -> dict[str, int]:
+    """The size of the smallest set, for each FAD that has too small a one."""
+    sets = {
+        "all_fad": [each.samples for each in summaries.values()],
+        "performer_fad": [s for e in summaries.values() for s in e.performer_samples.values()],
+    }
+    fewest = {metric: min(min(s.made, s.real) for s in each) for metric, each in sets.items()}
+    return {metric: n for metric, n in fewest.items() if n < fad.ROWS_PER_CHANNEL * channels}
+
+
 def warnings_of(
     selection: Selection, summaries: Mapping[str, SystemSummary], *, channels: int
 ) -> Iterator[str]:
@@ -101,19 +111,11 @@ def warnings_of(
         found = describe(problem for problem in selection.problems if problem.system == system)
         result = "no system is scored on those" if system in summaries else "it is not scored"
         yield f"{system}: {found}, so {result}"
-    least = fad.ROWS_PER_CHANNEL * channels
-    for metric, samples in (
-        ("all_fad", [each.samples for each in summaries.values()]),
-        (
-            "performer_fad",
-            [s for each in summaries.values() for s in each.performer_samples.values()],
-        ),
-    ):
-        if (fewest := min(min(each.made, each.real) for each in samples)) < least:
-            yield (
-                f"{metric}: too few samples to compare systems; its smallest set has {fewest}, "
-                f"and {channels} dimensions need {least}"
-            )
+    for metric, fewest in too_few_samples(summaries, channels=channels).items():
+        yield (
+            f"{metric}: too few samples to compare systems; its smallest set has {fewest}, and "
+            f"an embedding of {channels} dimensions needs {fad.ROWS_PER_CHANNEL * channels}"
+        )
     for system, summary in summaries.items():
         if count := len(summary.other_lengths):
             yield (

@@ -18,6 +18,7 @@ from unisynth_jax.data.measuring import NoVoiceError, rng_for
 from unisynth_jax.data.records import Record, record_take
 from unisynth_jax.data.takes import Take, read_takes
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.evaluation.seen_voices import own_name
 from unisynth_jax.models.system import System
 from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.pipelines.results import Sources, listed
@@ -29,6 +30,7 @@ from unisynth_jax.pipelines.systems import (
     save_system,
 )
 from unisynth_jax.pipelines.voice import real_recordings
+from unisynth_jax.store import performers
 from unisynth_jax.store.locations import locate
 from unisynth_jax.training.loop import seeded
 from unisynth_jax.training.optimiser import TrainConfig
@@ -135,5 +137,9 @@ def adapt(
         f"# UniSynth model\n\nAdapted for {steps:,} steps to {seconds / 60:.1f} minutes of one "
         f"voice. The licence of the model that it started from still holds.\n"
     )
-    save_system(dataclasses.replace(system, weights=state.params), output, card=card)
+    heard = system.performers
+    if heard:  # One name must not pass for the whole list of a model that has none.
+        heard |= {performers.digest(own_name(Path(each).resolve())) for each in sources}
+    adapted = dataclasses.replace(system, weights=state.params, performers=heard)
+    save_system(adapted, output, card=card)
     return seconds

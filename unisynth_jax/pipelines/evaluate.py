@@ -15,7 +15,7 @@ from unisynth_jax.evaluation.report import FILE_NAMES, Facts, write_report
 from unisynth_jax.evaluation.scoring import Scorer
 from unisynth_jax.evaluation.screening import screen_real, select_clips
 from unisynth_jax.evaluation.seen_voices import seen_voices
-from unisynth_jax.evaluation.summary import not_computed, summarise, warnings_of
+from unisynth_jax.evaluation.summary import not_computed, summarise, too_few_samples, warnings_of
 from unisynth_jax.pipelines.batch import PathLike, check_output
 from unisynth_jax.pipelines.results import Sources, listed
 from unisynth_jax.pipelines.systems import model_folder
@@ -115,6 +115,7 @@ def evaluate(
         performers_from_reference=sorted(references.from_folder),
         systems=summaries,
         not_computed=not_computed(summaries),
+        too_few_samples=too_few_samples(summaries, channels=extractors.channels),
         problems=selection.problems,
         seen_voices=seen,
         warnings=doubts,
