@@ -22,6 +22,7 @@ class Conditions(NamedTuple):
 
     `f0_hz` is 0 in unvoiced frames, and `level_db` is 0 at the recording's active level.
     Without a `roll` no instrument is scored, and without a `data_type` the audio is vocal only.
+    Where instruments play, `level_db` is that of the whole and `voice_level_db` the vocal's.
     """
 
     f0_hz: Float[_Rows, "*batch frames"]
@@ -31,8 +32,9 @@ class Conditions(NamedTuple):
     ppg: Float[_Rows, "*batch frames phones"]
     hint: Float[_Rows, "*batch frames hint"] | None = None
     performer: Float[_Rows, "*batch performer"] | None = None
-    roll: Float[_Rows, "*batch frames keys"] | None = None
+    roll: Float[_Rows, "*batch frames packed"] | None = None
     data_type: Float[_Rows, "*batch 2"] | None = None
+    voice_level_db: Float[_Rows, "*batch frames"] | None = None
 
     @classmethod
     def of(cls, batch: Mapping[str, Any]) -> Self:

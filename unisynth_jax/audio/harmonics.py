@@ -14,6 +14,11 @@ _TABLE_STEPS_PER_OCTAVE = 240
 _UNVOICED_SMOOTHING_HZ = 120.0
 
 
+def hann_lobe(bins_away: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    """The analysis window's response, which is 1 at its centre."""
+    return np.sinc(bins_away) + (np.sinc(bins_away - 1) + np.sinc(bins_away + 1)) / 2
+
+
 @functools.cache
 def _ripple_table() -> Float[np.ndarray, "pitches bands"]:
     steps = round(np.log2(HIGHEST_HZ / LOWEST_HZ) * _TABLE_STEPS_PER_OCTAVE)
@@ -21,9 +26,7 @@ def _ripple_table() -> Float[np.ndarray, "pitches bands"]:
     below = np.maximum(np.floor(mels.BIN_HZ / f0_hz), 1)
     power = np.zeros(below.shape)
     for harmonic in (below, below + 1):
-        bins_away = (mels.BIN_HZ - harmonic * f0_hz) / mels.BIN_HZ[1]
-        hann_lobe = np.sinc(bins_away) + (np.sinc(bins_away - 1) + np.sinc(bins_away + 1)) / 2
-        power += hann_lobe**2
+        power += hann_lobe((mels.BIN_HZ - harmonic * f0_hz) / mels.BIN_HZ[1]) ** 2
     comb = np.sqrt(power)
     comb /= comb.mean(axis=1, keepdims=True)
     return (comb @ (mels.FILTERBANK / mels.FILTERBANK.sum(0))).astype(np.float32)

@@ -117,9 +117,7 @@ def without_bleed(vocal: Recording, accompaniment: Recording) -> Recording:
     for rows in windows.stream(compute, frames, sizes=[_FIT_FRAMES], overlap=overlap, fade=overlap):
         bleed.append(rows[:, :-1].reshape(-1, vocal.channels))
         verdicts.append(rows[:, -1] > 0.5)
-    sounds = ndimage.minimum_filter1d(
-        np.concatenate(verdicts), _SHORTEST_SOUND_FRAMES
-    )
+    sounds = ndimage.minimum_filter1d(np.concatenate(verdicts), _SHORTEST_SOUND_FRAMES)
     # The margin keeps consonants, which may lie above the band that was compared.
     kept = ndimage.maximum_filter1d(sounds, _SHORTEST_SOUND_FRAMES + 2 * _MARGIN_FRAMES)
     gains = ndimage.convolve1d(kept.astype(float), [0.25, 0.5, 0.25])

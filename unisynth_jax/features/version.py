@@ -6,7 +6,7 @@ bands varies and how fast it falls, 0 where a voice has its voicing, and two num
 """
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Bool, Float
 from scipy import ndimage
 
 from unisynth_jax.audio import level
@@ -15,7 +15,7 @@ from unisynth_jax.audio.passages import find_passages
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import spectra
-from unisynth_jax.features.reference import ENVELOPE_CENTRE, ENVELOPE_SPREAD
+from unisynth_jax.features.reference import ENVELOPE_CENTRE, ENVELOPE_SPREAD, TRAIT_WEIGHTS
 
 _MOST_FRAMES = mels.frames_in(300)
 # Wide enough to blur the notes that happen to be played.
@@ -49,6 +49,11 @@ class Timbre:
             dynamics,
         ]
         return np.concatenate(parts).astype(np.float32)
+
+
+def is_version(performer: Float[Array, "batch performer"]) -> Bool[Array, " batch"]:
+    """As against a voice, some of whose frames are always voiced."""
+    return performer[:, -len(TRAIT_WEIGHTS)] == 0
 
 
 def version_of(audio: Spool, name: str = "audio") -> Float[np.ndarray, " performer"]:

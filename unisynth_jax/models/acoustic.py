@@ -89,6 +89,10 @@ class AcousticModel(abc.ABC):
         """Whether it makes harmonics of its own when it is told no f0."""
         return True
 
+    def weights_from(self, start: "AcousticModel", weights: dict[str, Any]) -> dict[str, Any]:
+        """The top-level groups of weights that it takes from a model that it begins as."""
+        return weights
+
     def can_do_without(self, name: str) -> bool:
         """Whether training ever left out this channel, or the performer."""
         own_rate = self.dropout if name in self._content_names else self.performer_dropout

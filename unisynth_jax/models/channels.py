@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from unisynth_jax.conditions import QUIETEST_DB, ROLL_CHANNELS, Conditions
+from unisynth_jax.scores.roll import unpack
 
 ChannelName = Literal[
     "ppg", "pitch_classes", "pitch_curve", "content", "level", "periodicity", "hint", "roll"
@@ -52,7 +53,9 @@ def _level(conditions: Conditions) -> _Channels:
 def _roll(conditions: Conditions) -> _Channels:
     if conditions.roll is None:
         return jnp.zeros((*conditions.f0_hz.shape, ROLL_CHANNELS))
-    return jnp.asarray(conditions.roll)
+    roll = jnp.asarray(conditions.roll)
+    # A task's own preprocessor may give the channels as they are.
+    return roll if roll.shape[-1] == ROLL_CHANNELS else unpack(roll).reshape(*roll.shape[:-1], -1)
 
 
 ENCODINGS: dict[ChannelName, Callable[[Conditions], _Channels]] = {

@@ -25,6 +25,7 @@ from unisynth_jax.models.acoustic import AcousticModel
 from unisynth_jax.models.flowmac import FlowMac
 from unisynth_jax.models.pad_vc import PadVc
 from unisynth_jax.models.phone_head import PhoneHead
+from unisynth_jax.models.t5_all import T5All
 from unisynth_jax.models.t5_voice import T5Voice
 from unisynth_jax.store import model_folder
 from unisynth_jax.store.checksums import Checksum
@@ -32,7 +33,7 @@ from unisynth_jax.store.tensors import check_version, read_tensors, write_tensor
 from unisynth_jax.vocoders import embedded
 
 _STARTER_SETTINGS = ("correction", "pronunciation", "content", "phone_head", "pitch", "performer")
-_FAMILIES = {each.FAMILY: each for each in (T5Voice, PadVc, FlowMac)}
+_FAMILIES = {each.FAMILY: each for each in (T5Voice, T5All, PadVc, FlowMac)}
 
 
 def _of_its_family(settings: Any, _: Any) -> AcousticModel:

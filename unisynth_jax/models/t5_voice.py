@@ -11,11 +11,16 @@ from unisynth_jax.audio import mel as mels
 from unisynth_jax.conditions import QUIETEST_DB, VOCAL_ONLY, Conditions
 from unisynth_jax.diffusion.processes import PROCESSES, Process, ProcessName
 from unisynth_jax.features import reference
-from unisynth_jax.models.acoustic import AcousticModel, Encoded, Kept, Sampling
+from unisynth_jax.models.acoustic import AcousticModel, Encoded, Kept, Mel, Sampling
 from unisynth_jax.networks.t5 import T5, T5Config
 
 # Gin files set `t5_voice.Sampling`.
 __all__ = ["Sampling", "T5Voice"]
+
+
+def scaled_prior(prior: Mel) -> Mel:
+    """As a network's input."""
+    return (prior - reference.ENVELOPE_CENTRE) / reference.ENVELOPE_SPREAD / 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +56,18 @@ class T5Voice(AcousticModel):
         if "roll" in self.channels:
             data_type = VOCAL_ONLY if conditions.data_type is None else conditions.data_type
             performer = jnp.hstack([performer, jnp.broadcast_to(data_type, (len(performer), 2))])
-        frames, head = module.encode(jnp.concatenate(list(channels.values()), -1), performer)
+        return self._encode_voice(module, conditions, channels, performer)
+
+    def _encode_voice(
+        self,
+        module: T5,
+        conditions: Conditions,
+        channels: dict[str, Array],
+        performer: Array,
+        memory: Array | None = None,
+    ) -> Encoded:
+        told = jnp.concatenate(list(channels.values()), -1)
+        frames, head = module.encode(told, performer, memory)
         if head is None:
             return Encoded(frames, performer, self._flat_prior(frames), {})
         # The head only corrects the hint's envelope, and says how harmonic each band is.
@@ -67,6 +83,5 @@ class T5Voice(AcousticModel):
 
     def _decode(self, module: T5, noisy: Array, time: Array, encoded: Encoded) -> Array:
         if self.coarse_prior:
-            prior = (encoded.prior - reference.ENVELOPE_CENTRE) / reference.ENVELOPE_SPREAD
-            noisy = jnp.concatenate([noisy, jax.lax.stop_gradient(prior) / 2], axis=-1)
+            noisy = jnp.concatenate([noisy, jax.lax.stop_gradient(scaled_prior(encoded.prior))], -1)
         return module.decode(noisy, time, encoded.frames, encoded.performer)

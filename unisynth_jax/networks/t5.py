@@ -104,8 +104,9 @@ class T5(nn.Module):
         self,
         channels: Float[Array, "batch frames channels"],
         performer: Float[Array, "batch performer"],
+        memory: Float[Array, "batch frames width"] | None = None,
     ) -> tuple[Float[Array, "batch frames width"], Float[Array, "batch frames prior"] | None]:
-        encoded = self.encoder(channels, performer)
+        encoded = self.encoder(channels, performer, memory)
         return encoded, self.prior(encoded) if self.prior_channels else None
 
     def decode(

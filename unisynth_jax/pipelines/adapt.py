@@ -25,11 +25,11 @@ from unisynth_jax.pipelines.settings import check_seed
 from unisynth_jax.pipelines.systems import (
     check_model_output,
     load_system,
-    model_folder,
     save_system,
 )
 from unisynth_jax.pipelines.voice import real_recordings
 from unisynth_jax.store.locations import locate
+from unisynth_jax.store.model_folder import folder_of
 from unisynth_jax.training.loop import seeded
 from unisynth_jax.training.optimiser import TrainConfig
 from unisynth_jax.training.sharding import Parallelism
@@ -99,7 +99,7 @@ def adapt(
     check_seed(seed)
     if steps < 1:
         raise UnisynthError(f"steps: expected a positive number, not {steps}")
-    if Path(output).resolve() == model_folder(model).resolve():
+    if Path(output).resolve() == folder_of(model).resolve():
         raise UnisynthError(f"{output}: is also an input, and inputs are never replaced")
     check_model_output(output, overwrite=overwrite)
     sources, system = listed(recordings), load_system(model)

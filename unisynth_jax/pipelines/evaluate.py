@@ -18,9 +18,8 @@ from unisynth_jax.evaluation.seen_voices import seen_voices
 from unisynth_jax.evaluation.summary import not_computed, summarise, warnings_of
 from unisynth_jax.pipelines.batch import PathLike, check_output
 from unisynth_jax.pipelines.results import Sources, listed
-from unisynth_jax.pipelines.systems import model_folder
 from unisynth_jax.pipelines.voice import real_recordings
-from unisynth_jax.store.model_folder import CONFIG_NAME
+from unisynth_jax.store.model_folder import CONFIG_NAME, folder_of
 
 _log = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ _log = logging.getLogger(__name__)
 def _seen(models: Sources | None, pairs: list[Pair], table: Path) -> dict[str, list[str] | None]:
     seen = {}
     for model in map(os.fspath, listed(models or "starter")):
-        if not os.path.isfile((folder := model_folder(model)) / CONFIG_NAME):
+        if not os.path.isfile((folder := folder_of(model)) / CONFIG_NAME):
             raise UnisynthError(f"{model}: not a saved model (it has no {CONFIG_NAME})")
         seen[model] = seen_voices(folder, pairs, table.parent)
     return seen

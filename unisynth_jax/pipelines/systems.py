@@ -15,17 +15,12 @@ from unisynth_jax.features.paper import PUBLISHED, PaperParts
 from unisynth_jax.models.system import System
 from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.store.locations import is_remote, locate, writable
-from unisynth_jax.store.model_folder import FILE_NAMES, STARTER
-
-
-def model_folder(model: PathLike | None) -> Path:
-    """`model` is a saved model's folder; None and "starter" are the shipped one."""
-    return STARTER if model in (None, "starter") else Path(model)
+from unisynth_jax.store.model_folder import FILE_NAMES, folder_of
 
 
 def load_system(model: PathLike | None) -> System:
     runtime.keep_compilations()
-    folder = model_folder(model)
+    folder = folder_of(model)
     changed = tuple(file.stat().st_mtime_ns for file in sorted(folder.glob("*.*")))
     return _load(folder.absolute(), changed)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,11 @@ from unisynth_jax.store.tensors import check_version, read_tensors, write_tensor
 # Version 2 adds the paper's extractors, and vocoders other than the embedded one.
 # Version 3 adds other families of model than T5.
 FORMAT_VERSION = 3
-STARTER = Path(__file__).parent.parent / "weights" / "starter"
+SHIPPED = {
+    name: Path(__file__).parent.parent / "weights" / name.replace("-", "_")
+    for name in ("starter", "t5-all")
+}
+STARTER = SHIPPED["starter"]
 CONFIG_NAME = "config.json"
 # In the order of writing. The config comes last, since it is what makes the folder a model.
 FILE_NAMES = (
@@ -37,6 +42,11 @@ class ModelFolder:
     features: dict[str, Any]
     version: int
     performers: frozenset[str]
+
+
+def folder_of(model: str | os.PathLike[str] | None) -> Path:
+    """A shipped model's name, None for the starter, or any saved model's folder."""
+    return STARTER if model is None else SHIPPED.get(model, Path(model))  # type: ignore[arg-type]
 
 
 def write_model(folder: Path, model: ModelFolder, *, card: str) -> None:

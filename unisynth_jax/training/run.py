@@ -2,6 +2,8 @@
 
 import abc
 import dataclasses
+import functools
+import os
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -10,7 +12,8 @@ import pydantic
 from unisynth_jax import runtime
 from unisynth_jax.data.crops import WIDE, CropConfig, for_channels
 from unisynth_jax.models.acoustic import AcousticModel
-from unisynth_jax.models.system import SystemConfig
+from unisynth_jax.models.system import System, SystemConfig
+from unisynth_jax.store.model_folder import folder_of
 from unisynth_jax.training.optimiser import TrainConfig
 from unisynth_jax.training.sharding import Parallelism
 
@@ -55,13 +58,26 @@ class BaseRun(abc.ABC):
     frozen=True, kw_only=True, config=pydantic.ConfigDict(extra="forbid")
 )
 class Run(BaseRun):
-    """That of an acoustic model."""
+    """That of an acoustic model. `start` names a saved model to begin as, like `--model`."""
 
     system: SystemConfig
+    start: str | None = None
 
     def __post_init__(self) -> None:
         # A run whose settings `export` could not read back should not begin.
         SystemConfig.parse(self.system.settings(), where="gin")
+        if getattr(self.system.model, "fixed_voice", False) and self.training.weight_decay:
+            raise ValueError("a fixed voice would fade under weight decay; set that to 0")
+
+    @functools.cached_property
+    def started_from(self) -> System | None:
+        # Gin strings get no `~` from a shell.
+        return System.load(folder_of(os.path.expanduser(self.start))) if self.start else None
+
+    def first_params(self) -> dict[str, Any]:
+        if not (start := self.started_from):
+            return {}
+        return self.system.model.weights_from(start.config.model, start.weights)
 
     @property
     def model(self) -> AcousticModel:
@@ -73,8 +89,11 @@ class Run(BaseRun):
         return self.system.model.segment_frames
 
     def lengths(self, frames: int) -> dict[str, int]:
-        return for_channels(dict.fromkeys(("mel", *WIDE), frames), self.system.model.channels)
+        channels = self.system.model.channels
+        names = ["mel", *WIDE, *["roll"] * ("roll" in channels)]
+        return for_channels(dict.fromkeys(names, frames), channels)
 
     def fixed(self) -> dict[str, Any]:
         model = self.system.settings()["model"]
-        return {"model": {name: model[name] for name in model if name not in ("dtype", "sampling")}}
+        fixed = {name: model[name] for name in model if name not in ("dtype", "sampling")}
+        return {"model": fixed} | ({"start": self.start} if self.start else {})
