@@ -29,7 +29,7 @@ def write_tone(path, hz, *, seconds=0.5, rate=16000, peak=0.1, channels=1):
 
 def write_study(folder):
     """`pairs.tsv`, and outputs that differ in level, length, rate, channels, container and tag."""
-    rows = ["name\tsource\tvoice\tcheck"]
+    rows = ["name\tsource\tvoice\tcheck\tSubset"]
     for clip, technique in zip(CLIPS, TECHNIQUE_HZ, strict=True):
         write_tone(folder / f"source/{clip}.flac", PITCH_HZ["source"])
         write_tone(folder / f"ceiling/{clip}.wav", PITCH_HZ["ceiling"])
@@ -38,7 +38,8 @@ def write_study(folder):
             folder / f"bravo/{clip}.flac", PITCH_HZ["bravo"], peak=0.003, rate=22050, channels=2
         )
         write_tone(folder / f"singer/f1_{technique}_a.wav", TECHNIQUE_HZ[technique])
-        rows.append(f"{clip}\tsource/{clip}.flac\tsinger/f1_{technique}_a.wav\tcheck.flac")
+        files = f"source/{clip}.flac\tsinger/f1_{technique}_a.wav\tcheck.flac"
+        rows.append(f"{clip}\t{files}\t{'<i>test' if clip == CLIPS[0] else 'train'}")
     write_tone(folder / "check.flac", PITCH_HZ["voice"], seconds=10)
     (folder / "pairs.tsv").write_text("\n".join(rows) + "\n")
     return folder
@@ -83,7 +84,10 @@ def request(url, method="GET", path="/", body=None, headers=()):
 
 def recognise(wav):
     samples, rate = soundfile.read(io.BytesIO(wav), always_2d=True)
-    hz = np.abs(np.fft.rfft(samples[:, 0])).argmax() * rate / len(samples)
+    return maker_of(np.abs(np.fft.rfft(samples[:, 0])).argmax() * rate / len(samples))
+
+
+def maker_of(hz):
     pitches = PITCH_HZ | TECHNIQUE_HZ
     return min(pitches, key=lambda name: abs(pitches[name] - hz))
 

@@ -6,7 +6,7 @@ import urllib.parse
 
 import numpy as np
 import pytest
-from listening import Listener, build, served, write_study
+from listening import build, maker_of, served, write_study
 
 from unisynth_jax import listen_report
 
@@ -16,6 +16,21 @@ FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --mute-audio --no-proxy-server"
 )
+# Notes the pitch and the starting point of what the page last played.
+EAR = """
+const start = AudioBufferSourceNode.prototype.start;
+AudioBufferSourceNode.prototype.start = function (time, offset) {
+  const wave = this.buffer.getChannelData(0).subarray(0, 0.4 * this.buffer.sampleRate);
+  const cycles = wave.filter((x, n) => x > 0.01 && wave[n - 1] <= 0.01).length;
+  window.played = { hz: cycles / 0.4, offset };
+  start.call(this, time, offset);
+};
+"""
+SEEK_TO_HALF = """
+const position = document.getElementById("position");
+position.value = 50;
+position.dispatchEvent(new Event("input"));
+"""
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +48,7 @@ def chromium():
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
         phone = {"width": 320, "height": 640, "deviceScaleFactor": 1, "mobile": False}
         browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+        browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": EAR})
         yield browser
 
 
@@ -48,6 +64,13 @@ class Tab:
 
     def press(self, *keys):
         webdriver.ActionChains(self.browser, duration=0).send_keys(*keys).perform()
+
+    def played(self, field):
+        return self.browser.execute_script("return played")[field]
+
+    def hear(self, key):
+        self.press(key)
+        return maker_of(self.played("hz"))
 
     def shows(self, text, selector="main"):
         from selenium.webdriver.support.wait import WebDriverWait
@@ -86,16 +109,18 @@ def test_a_mushra_by_keyboard_outlasts_its_server_and_its_browser(tab, study, tm
     build(study, tmp_path, anchor=study / "bravo", clips=1)
     with served(tmp_path) as url:
         link = tab.start(url)
-        twin = Listener(url, link.split("#")[1])
-        names = twin.hear(twin.state())[1]
         keys = {"ceiling": Keys.END, "alpha": Keys.ARROW_RIGHT * 2, "bravo": Keys.HOME}
         assert tab.fits()
         assert not any(each.is_enabled() for each in tab.all("#next, .slider input"))
-        # Past the reference, Stop, the position and Loop, to the button of A.
-        tab.press(Keys.TAB * 5, Keys.SPACE, Keys.TAB, keys[names[0]])
+        tab.shows("To answer, play the reference, A, B and C.")
+        tab.press(Keys.TAB, Keys.SPACE, Keys.ESCAPE)
+        assert maker_of(tab.played("hz")) == "ceiling"
+        tab.browser.execute_script(SEEK_TO_HALF)
+        tab.press(keys[tab.hear("a")])
+        assert tab.played("offset") == pytest.approx(0.7 / 2, abs=0.001)
         tab.shows("2 left to answer")
         assert tab.browser.get_log("browser") == []
-    tab.press("b", Keys.TAB * 2, keys[names[1]])
+    tab.press(keys[tab.hear("b")])
     tab.shows("The server does not answer")
     with served(tmp_path, urllib.parse.urlsplit(url).port):
         tab.shows("1 left to answer")
@@ -109,9 +134,8 @@ def test_a_mushra_by_keyboard_outlasts_its_server_and_its_browser(tab, study, tm
         tab.browser.get(link)
         tab.shows("1 left to answer")
         assert tab.browser.current_url == url
-        tab.press("c")
-        tab.all(".slider input")[2].send_keys(keys[names[2]])
-        tab.press(Keys.TAB, Keys.ENTER)
+        tab.press("1")
+        tab.press(keys[tab.hear("c")], Keys.TAB, Keys.ENTER)
         tab.shows("Thank you")
         tab.click("#leave")
         tab.browser.refresh()
@@ -128,20 +152,22 @@ def test_a_mushra_by_keyboard_outlasts_its_server_and_its_browser(tab, study, tm
         ("similarity", {"alpha": 3, "bravo": 0}, {"alpha": 4, "bravo": 1}),
         ("mos", {"alpha": 4, "bravo": 1}, {"alpha": 5, "bravo": 2}),
         ("ab", ["bravo"], {"alpha": 0, "bravo": 1}),
-        ("technique", ["belt", "breathy", "vocal_fry"], {"alpha": 1 / 3, "bravo": 1 / 3}),
+        ("technique", ["belt", "breathy"], {"alpha": 1 / 2, "bravo": 1 / 2}),
     ],
 )
 def test_clicks_reach_the_report(tab, study, tmp_path, kind, picks, expected):
-    pages = build(study, tmp_path, kind, clips=1).pages_per_listener
+    design = build(study, tmp_path, kind, clips=1)
+    pages, trial = design.pages_per_listener, design.trials[0]
     with served(tmp_path) as url:
-        twin = Listener(url, tab.start(url).split("#")[1])
+        tab.start(url)
         for page in range(pages):
             tab.shows(f"Page {page + 1} of {pages}")
             tab.shows("left to answer")
             assert tab.fits()
-            names = twin.hear(twin.state())[1]
-            tab.press(*"abc"[: len(names)])
+            names = [tab.hear(key) for key in "abc"[: len(trial.stimuli)]]
             inputs = tab.all("#questions input")
+            assert inputs[0].is_enabled() == (not trial.references)
+            tab.press("1")
             for slot, name in enumerate(names):
                 if name in picks:
                     inputs[5 * slot + picks[name] if isinstance(picks, dict) else slot].click()
@@ -149,6 +175,18 @@ def test_clicks_reach_the_report(tab, study, tmp_path, kind, picks, expected):
         tab.shows("Thank you")
     assert tab.browser.get_log("browser") == []
     assert means(tmp_path) == pytest.approx(expected)
+
+
+def test_a_page_left_open_starts_the_test_that_is_served_now(tab, study, tmp_path):
+    for kind in ("mos", "ab"):
+        build(study, tmp_path / kind, kind, clips=1)
+    with served(tmp_path / "mos") as url:
+        tab.browser.get(url)
+        tab.shows("Listen to the whole sound")
+    with served(tmp_path / "ab", urllib.parse.urlsplit(url).port):
+        tab.click("#start")
+        tab.shows("left to answer")
+        tab.shows("Listen to both sounds")
 
 
 SWITCH = """

@@ -20,7 +20,7 @@ from starlette.routing import Route
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.evaluation.listening.database import Database, Listener, Page, Transaction
 from unisynth_jax.evaluation.listening.design import AUDIO_FOLDER, Design
-from unisynth_jax.evaluation.listening.questions import INSTRUCTIONS, questions_for
+from unisynth_jax.evaluation.listening.questions import instructions_for, questions_for
 from unisynth_jax.web.static import page_routes
 
 MOST_BODY_BYTES = 4096
@@ -91,7 +91,7 @@ class _Api:
     def describe(self, request: Request, body: bytes) -> Response:
         design = self.design
         about = {"id": design.id, "kind": design.kind, "pages": design.pages_per_listener}
-        return JSONResponse(about | {"instructions": INSTRUCTIONS[design.kind]})
+        return JSONResponse(about | {"instructions": instructions_for(design)})
 
     def join(self, request: Request, body: bytes) -> Response:
         with self.database.transaction(writes=True) as records:

@@ -20,7 +20,7 @@ ASPECTS: dict[Kind, tuple[Aspect, ...]] = {
     "ab": ("naturalness", "intelligibility", "quality", "similarity"),
     "technique": ("technique",),
 }
-INSTRUCTIONS: dict[Kind, str] = {
+_INSTRUCTIONS: dict[Kind, str] = {
     "mushra": (
         "Rate how natural and realistic each sound is, compared with the reference. "
         "One of them is the reference itself, and should get 100."
@@ -90,6 +90,12 @@ class Question:
 
     def is_answered(self, values: list[int] | None) -> bool:
         return values is not None and (self.control != "several" or any(values))
+
+
+def instructions_for(design: Design) -> str:
+    has_excerpts = design.kind != "similarity" and "similarity" in design.aspects
+    opening = "The references are one person: get to know the voice. " if has_excerpts else ""
+    return opening + _INSTRUCTIONS[design.kind]
 
 
 def questions_for(design: Design, stimuli: int) -> list[Question]:

@@ -7,16 +7,25 @@ const api = new Api();
 const player = new Player(new AudioContext());
 const showProblem = (text) => (byId("problem").textContent = text);
 api.ontrouble = showProblem;
-const test = await api.call("GET", "test");
-const storageKey = `unisynth-listen-${test.id}`;
+// On an iPhone, the ring switch would otherwise mute the test.
+if (navigator.audioSession) navigator.audioSession.type = "playback";
+let test = null;
+const storageKey = () => `unisynth-listen-${test.id}`;
 // The open page: its state from the server, its sounds, and a fieldset for each question.
 let page = null;
+
+// Asked for at each start, since the address may have come to serve another test.
+async function describe() {
+  test = await api.call("GET", "test");
+  for (const each of document.querySelectorAll(".instructions")) each.textContent = test.instructions;
+  byId("length").textContent = test.pages === 1 ? "There is one page." : `There are ${test.pages} pages.`;
+}
 
 function remember(code) {
   api.code = code;
   try {
-    if (code) localStorage.setItem(storageKey, code);
-    else localStorage.removeItem(storageKey);
+    if (code) localStorage.setItem(storageKey(), code);
+    else localStorage.removeItem(storageKey());
   } catch {
     // Storage is blocked. The private link still works.
   }
@@ -24,7 +33,7 @@ function remember(code) {
 
 function remembered() {
   try {
-    return localStorage.getItem(storageKey);
+    return localStorage.getItem(storageKey());
   } catch {
     return null;
   }
@@ -49,6 +58,16 @@ async function recover(error) {
   showProblem(error.message);
 }
 
+// What is still to be played before a question opens. Of several references, one is enough.
+function unheard({ slots, values }) {
+  if (values !== null) return [];
+  const { state, sounds } = page;
+  const references = sounds.slice(0, state.references);
+  const names = slots.filter((slot) => !sounds[state.references + slot].heard).map(letter);
+  if (!references.length || references.some((each) => each.heard)) return names;
+  return [references.length > 1 ? "a reference" : "the reference", ...names];
+}
+
 function refresh() {
   if (!page) return;
   const { state, sounds, fieldsets } = page;
@@ -56,10 +75,10 @@ function refresh() {
     sound.button.disabled = !page.isLoaded;
     sound.button.setAttribute("aria-pressed", sound === player.playing);
   }
-  state.questions.forEach((question, number) => {
-    const heard = question.slots.every((slot) => sounds[state.references + slot].heard);
-    fieldsets[number].disabled = page.isTurning || (!heard && question.values === null);
-  });
+  const waiting = state.questions.map(unheard);
+  waiting.forEach((names, number) => (fieldsets[number].disabled = page.isTurning || names.length > 0));
+  const toPlay = new Intl.ListFormat("en-GB").format(new Set(waiting.flat()));
+  byId("hint").textContent = toPlay ? `To answer, play ${toPlay}.` : "Play them as often as you like.";
   const left = state.questions.filter((each) => !isAnswered(each)).length;
   byId("next").disabled = left > 0 || page.isTurning;
   const progress = left ? `${left} left to answer` : "Saved";
@@ -74,6 +93,15 @@ function toggle(sound) {
   else player.play(sound);
 }
 
+// So that the arrow keys rate the sound whose key was pressed last.
+function focusQuestion(sound) {
+  const { state, sounds, fieldsets } = page;
+  const slot = sounds.indexOf(sound) - state.references;
+  const own = fieldsets.filter((_, number) => state.questions[number].slots.includes(slot));
+  if (!own.length || own.some((each) => each.contains(document.activeElement))) return;
+  (own[0].querySelector("[type=radio]:checked") ?? own[0].querySelector("input")).focus();
+}
+
 function makeSounds({ references, stimuli }) {
   return Array.from({ length: references + stimuli }, (_, number) => {
     const isReference = number < references;
@@ -81,16 +109,17 @@ function makeSounds({ references, stimuli }) {
     // Only versions of one performance share a position. Other recordings start from the top.
     const isVersion = isReference ? test.kind === "mushra" : test.kind !== "technique";
     const sound = { key, group: isVersion ? "versions" : key, heard: false };
-    const name = isReference ? `Reference ${key}` : key;
-    const properties = { className: "play", ariaLabel: `Play ${name}`, ariaKeyShortcuts: key };
-    sound.button = element("button", { ...properties, onclick: () => toggle(sound) }, name);
+    const ariaLabel = isReference ? `Play reference ${key}` : `Play ${key}`;
+    const properties = { className: "play", ariaLabel, ariaKeyShortcuts: key, onclick: () => toggle(sound) };
+    sound.button = element("button", properties, isReference && references === 1 ? "Reference" : key);
     return sound;
   });
 }
 
 function layOut({ state, sounds, fieldsets }) {
   const buttons = sounds.map((each) => each.button);
-  byId("references").replaceChildren(...buttons.splice(0, state.references));
+  const heading = state.references > 1 ? [element("b", {}, "References")] : [];
+  byId("references").replaceChildren(...heading, ...buttons.splice(0, state.references));
   const isChoice = state.questions[0].slots.length > 1;
   const rows = buttons.map((button, slot) => {
     if (isChoice) return button;
@@ -135,6 +164,7 @@ async function resume(typed) {
   // The whole link may have been pasted.
   api.code = typed.split("#").pop().replace(/[^0-9A-Za-z-]/g, "");
   try {
+    await describe();
     const state = await api.call("GET", "state");
     remember(api.code);
     await show(state);
@@ -186,14 +216,15 @@ player.onchange = refresh;
 addEventListener("keydown", (event) => {
   if (!page || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
   const sound = page.sounds.find(({ key }) => key === event.key.toUpperCase());
-  if (sound) toggle(sound);
-  else if (event.key === "Escape") player.stop();
+  if (event.key === "Escape") player.stop();
+  if (!sound) return;
+  toggle(sound);
+  focusQuestion(sound);
 });
 addEventListener("beforeunload", (event) => {
   if (api.unsent) event.preventDefault();
 });
-addEventListener("hashchange", enter);
 
-for (const each of document.querySelectorAll(".instructions")) each.textContent = test.instructions;
-byId("length").textContent = test.pages === 1 ? "There is one page." : `There are ${test.pages} pages.`;
+await describe();
+addEventListener("hashchange", enter);
 enter();
