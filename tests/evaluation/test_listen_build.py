@@ -1,5 +1,6 @@
 import random
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,11 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.evaluation.listening import stimuli
 from unisynth_jax.evaluation.listening.design import Design
 from unisynth_jax.evaluation.listening.stimuli import Stimulus
-from unisynth_jax.evaluation.listening.techniques import PAPER_TECHNIQUES, find_candidates
+from unisynth_jax.evaluation.listening.techniques import (
+    PAPER_TECHNIQUES,
+    find_candidates,
+    technique_of,
+)
 
 
 @pytest.fixture
@@ -118,13 +123,42 @@ def test_each_kind_has_its_pages(study, kind, options, pages, references, rated)
             assert system.startswith(heard(study / "test", file))
 
 
-def test_candidates_are_the_singer_s_other_recordings(tmp_path):
+@pytest.mark.parametrize(
+    ("against", "options", "baseline"),
+    [
+        ("vocoded/", {"systems": ["alpha", "vocoded", "bravo"]}, "vocoded"),
+        ("source", {}, "source recording"),
+    ],
+)
+def test_each_system_can_be_compared_with_one_alone(study, against, options, baseline):
+    shutil.copytree("ceiling", "vocoded")
+    design = build(study, "test", "ab", against=against, clips=1, **options)
+    pages = [set(trial.stimuli) for trial in design.trials]
+    assert pages == [{"alpha", baseline}, {"bravo", baseline}]
+
+
+def test_candidates_are_other_recordings_by_the_source_s_singer_if_it_has_labels(tmp_path):
     names = ["Belt/1.wav", "Belt/2.wav", "Vocal Fry/1.wav", "spoken/1.wav", "beltane/1.wav"]
-    files = [tmp_path / "ana" / name for name in names]
-    found = find_candidates(files[0], PAPER_TECHNIQUES, {tmp_path / "ana": files}.get)
-    assert found == ("belt", {"belt": [files[1]], "vocal_fry": [files[2]]})
+    ana = [tmp_path / "ana" / name for name in names]
+    ben = [tmp_path / f"ben/m1_{name}.wav" for name in ("trill_a", "trill_e", "belt", "lip_trill")]
+    scan = {tmp_path / "ana": ana, tmp_path / "ben": ben}.get
+    for source, candidates in (
+        (tmp_path / "song.wav", {"belt": [ana[1]], "vocal_fry": [ana[2]]}),
+        (ben[0], {"trill": [ben[1]], "belt": [ben[2]]}),
+    ):
+        assert find_candidates(source, ana[0], PAPER_TECHNIQUES, scan) == ("belt", candidates)
     with pytest.raises(UnisynthError, match="must be a recording of the target technique"):
-        find_candidates(files[3], PAPER_TECHNIQUES, None)
+        find_candidates(ben[0], ana[3], PAPER_TECHNIQUES, scan)
+    with pytest.raises(UnisynthError, match="ana: needs real recordings of belt and of another"):
+        find_candidates(ben[0], ana[0], ["belt"], scan)
+
+
+@pytest.mark.parametrize(
+    ("path", "technique"),
+    [("mixed voice/1.wav", "mixed_voice"), ("a/Mixed2.wav", "mixed"), ("a/style-2.wav", "style2")],
+)
+def test_a_technique_s_name_may_hold_another_or_a_number(path, technique):
+    assert technique_of(Path(path), ["mixed", "mixed_voice", "style1", "style2"]) == technique
 
 
 def test_a_missing_or_silent_output_takes_its_clip_from_every_system(study):
@@ -140,6 +174,7 @@ def test_a_missing_or_silent_output_takes_its_clip_from_every_system(study):
     [
         ("alpha --kind ab", "needs two systems"),
         ("alpha --kind mos --anchor bravo", "anchor: is for --kind mushra"),
+        ("alpha --kind ab --against bravo", "against: expected source, vocoded or one of"),
         ("alpha --ask quality", "expected naturalness"),
         ("alpha --clips 0", "expected 1 or more"),
         ("absent", "absent: cannot be read"),

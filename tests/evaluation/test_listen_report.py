@@ -97,8 +97,14 @@ def test_s_shares_each_answer_among_its_choices(study, tmp_path):
         unsure = Listener(url)
         assert unsure.call("PUT", "pages/0/answers/0", [0, 0, 0])[0] == 204
         assert unsure.call("POST", "pages/0/done")[0] == 422
-    summary = listen_report(tmp_path)["aspects"]["technique"]["systems"]["alpha"]
-    by_target = {name: each["mean"] for name, each in summary["techniques"].items()}
+    with pytest.raises(UnisynthError, match=r"no column 'age' .*subset, target technique"):
+        listen_report(tmp_path, by=["age"])
+    summary = listen_report(tmp_path, by=["Subset"])["aspects"]["technique"]["systems"]["alpha"]
+    by_target, by_subset = (
+        {label: each["mean"] for label, each in parts.items()} for parts in summary["by"].values()
+    )
+    assert by_subset == {"<i>test": (1 + 1 / 2) / 2, "train": (1 / 2) / 4}
+    assert "subset: &lt;i&gt;test" in (tmp_path / "report/index.html").read_text()
     assert by_target == {"belt": (1 + 1 / 2) / 2, "breathy": 0, "vocal_fry": (0 + 1 / 2) / 2}
     assert (summary["mean"], summary["chance"]) == pytest.approx((2 / 6, 1 / 3))
 
@@ -111,8 +117,9 @@ def test_without_listeners_the_report_says_so(study, tmp_path, capsys):
     assert table(tmp_path) == []
 
 
+@pytest.mark.filterwarnings("error:Glyph")
 def test_names_stay_text_in_the_page_the_plots_and_the_table(study, tmp_path):
-    name = "=1+1;<img src=x>$\\oops$"
+    name = "=1+1;声<img src=x>$\\oops$"
     (tmp_path / name).symlink_to(study / "alpha")
     build(study, tmp_path / "test", "similarity", systems=[tmp_path / name], clips=1)
     with served(tmp_path / "test") as url:

@@ -42,6 +42,11 @@ def _add_build(command: argparse.ArgumentParser) -> None:
         "--anchor", metavar="DIR", help="mushra: the low anchor (default: a 3.5 kHz low-pass)"
     )
     kinds.add_argument(
+        "--against",
+        metavar="source|vocoded|OUT_DIR",
+        help="ab: compare each system with this one alone (default: every pair)",
+    )
+    kinds.add_argument(
         "--ask",
         action="append",
         type=str.lower,
@@ -80,6 +85,12 @@ def _add_report(command: argparse.ArgumentParser) -> None:
     command.add_argument("test", metavar="TEST", help="a test's folder, even while it is served")
     command.add_argument("-o", "--output", "--report", metavar="DIR", help="(default: TEST/report)")
     command.add_argument("--overwrite", action="store_true", help="replace an earlier report")
+    command.add_argument(
+        "--by",
+        action="append",
+        metavar="COLUMN",
+        help="also give means for each value of this column of PAIRS.tsv; may be repeated",
+    )
     command.add_argument(
         "--exclude",
         action="append",

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -30,7 +31,10 @@ def data_uri(content: bytes, media_type: str) -> str:
 def figure_uri(figure: "Figure", *, image_format: str = "png", dpi: int = 110) -> str:
     """The `src` of an image. JPEG suits spectrograms, and PNG suits lines and text."""
     image = io.BytesIO()
-    figure.savefig(image, format=image_format, dpi=dpi)
+    with warnings.catch_warnings():
+        # A name in a script that the font lacks is still whole in the page's tables.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(image, format=image_format, dpi=dpi)
     return data_uri(image.getvalue(), f"image/{image_format}")
 
 

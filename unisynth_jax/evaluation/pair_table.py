@@ -28,6 +28,7 @@ class Pair:
         target: That performer saying or singing what the source does.
         text: The source's words.
         performer: That performer's name.
+        labels: The cells of any other columns, by heading.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Pair:
     target: Path | None = None
     text: str = ""
     performer: str = ""
+    labels: dict[str, str] = dataclasses.field(default_factory=dict, compare=False)
 
 
 def folded(name: str) -> str:
@@ -117,7 +119,9 @@ def _pairs(table: Path) -> list[Pair]:
             paths[column] = _located(table, row[column])
             if not os.path.exists(paths[column]):
                 raise UnisynthError(f"{where}: there is no {column} at {paths[column]}")
-        pairs.append(Pair(row["name"], text=row["text"], performer=row["performer"], **paths))
+        labels = {key: cell for key, cell in row.items() if key and key not in _COLUMNS}
+        words = {"text": row["text"], "performer": row["performer"]}
+        pairs.append(Pair(row["name"], **paths, **words, labels=labels))
     return pairs
 
 

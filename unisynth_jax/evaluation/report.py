@@ -5,7 +5,6 @@ import csv
 import dataclasses
 import functools
 import json
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from unisynth_jax.evaluation.page import render_page
 from unisynth_jax.evaluation.references import References
 from unisynth_jax.evaluation.scoring import SHOWN_S, Scorer
 from unisynth_jax.evaluation.screening import Problem
+from unisynth_jax.evaluation.spreadsheet import as_text
 from unisynth_jax.evaluation.summary import SystemSummary
 from unisynth_jax.store.notes import write_note
 
@@ -55,10 +55,7 @@ class Facts:
 
 
 def _cell(value: str | float) -> str:
-    """A spreadsheet would run text that starts as a formula does."""
-    if not isinstance(value, str):
-        return f"{value:.6g}"
-    return f"'{value}" if value.startswith(tuple("=+-@\t\r")) else value
+    return as_text(value) if isinstance(value, str) else f"{value:.6g}"
 
 
 def _rows(facts: Facts, scorer: Scorer) -> Iterator[dict[str, Any]]:
@@ -92,9 +89,7 @@ def _page(facts: Facts, scorer: Scorer, references: References) -> str:
                     "players": {label: player(file) for label, file in files.items()},
                 }
             clips[clip.pair.name]["worst_in"].append(metric)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        plots = figures.metrics_figure(facts.systems, scorer.clips)
+    plots = figures.metrics_figure(facts.systems, scorer.clips)
     metrics = {name: each for name, each in METRICS.items() if name not in facts.not_computed}
     best = {
         name: min((s.estimates[name].value for s in facts.systems.values()), key=metric.badness)

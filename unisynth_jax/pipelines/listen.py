@@ -40,13 +40,15 @@ def _check_choices(name: str, chosen: Sequence[str], allowed: Collection[str]) -
         raise UnisynthError(f"{name}: expected {' or '.join(allowed)}, not {unknown[0]!r}")
 
 
-def _check_size(kind: Kind, *, systems: int, techniques: int, clips: int) -> None:
+def _check_size(casting: "Casting", *, clips: int) -> None:
+    kind, systems, techniques = casting.kind, len(casting.systems), len(casting.techniques)
     if kind == "ab" and systems < 2:
-        raise UnisynthError("ab: needs two systems; add a folder, or --include source")
+        raise UnisynthError("ab: needs two systems; add a folder, or --against source")
     per_page = {"mushra": systems, "similarity": systems, "technique": techniques}.get(kind, 2)
     if per_page > MOST_PER_PAGE:
         raise UnisynthError(f"{kind}: a page takes {MOST_PER_PAGE} sounds, not {per_page}")
-    per_clip = {"mos": systems, "technique": systems, "ab": math.comb(systems, 2)}.get(kind, 1)
+    duels = systems - 1 if casting.against else math.comb(systems, 2)
+    per_clip = {"mos": systems, "technique": systems, "ab": duels}.get(kind, 1)
     if clips * per_clip > MOST_PAGES:
         raise UnisynthError(
             f"{kind}: would have {clips * per_clip} pages, and the limit is {MOST_PAGES}; "
@@ -92,6 +94,15 @@ def _cast_clips(
     return list(itertools.chain(*clips)), left_out
 
 
+def _labels_of(pairs: Sequence[Pair]) -> dict[str, dict[str, str]]:
+    labels: dict[str, dict[str, str]] = {}
+    for pair in pairs:
+        for heading, cell in {"performer": pair.performer, **pair.labels}.items():
+            if cell:
+                labels.setdefault(heading, {})[pair.name] = cell
+    return labels
+
+
 def listen_build(
     pairs: PathLike,
     systems: PathLike | Sequence[PathLike],
@@ -102,6 +113,7 @@ def listen_build(
     include: Sequence[str] | None = None,
     reference: PathLike | None = None,
     anchor: PathLike | None = None,
+    against: PathLike | None = None,
     techniques: Sequence[str] | None = None,
     clips: int | None = None,
     clips_per_listener: int | None = None,
@@ -122,6 +134,8 @@ def listen_build(
         include: source and vocoded add the unconverted recording as a system.
         reference: For mushra, a folder of references in place of the vocoded sources.
         anchor: For mushra, a system's folder in place of the low-passed reference.
+        against: For ab, what each other system is compared with: source, vocoded or one of
+            `systems`. By default, every pair is compared.
         techniques: For technique, those to choose among. By default, the paper's six.
         clips: How many of the table's rows to draw. By default, all.
         clips_per_listener: How many of those to draw anew for each listener.
@@ -142,6 +156,7 @@ def listen_build(
     for name, value, owner in (
         ("reference", reference, "mushra"),
         ("anchor", anchor, "mushra"),
+        ("against", against, "ab"),
         ("technique", techniques, "technique"),
     ):
         if value and kind != owner:
@@ -154,7 +169,8 @@ def listen_build(
 
     rows = read_pairs(pairs)
     folders = cast.name_folders(listed(systems), reference=reference, anchor=anchor)
-    names = [*(cast.INCLUDED[each] for each in include or []), *folders]
+    baseline = [cast.name_baseline(against, folders)] if against else []
+    names = [*(cast.INCLUDED[each] for each in include or []), *folders, *baseline]
     if kind == "mushra":
         names = [HIDDEN_REFERENCE, *names, *([] if anchor else [cast.LOW_PASS_ANCHOR])]
     casting = cast.Casting(
@@ -164,14 +180,13 @@ def listen_build(
         folders=folders,
         names=[row.name for row in rows],
         techniques=tuple(dict.fromkeys(techniques or PAPER_TECHNIQUES)),
+        against=next(iter(baseline), None),
         model=model,
         vocoder=vocoder,
         seed=seed,
     )
     wanted = min(clips or len(rows), len(rows))
-    _check_size(
-        kind, systems=len(casting.systems), techniques=len(casting.techniques), clips=wanted
-    )
+    _check_size(casting, clips=wanted)
     old = check_test_output(Path(output), overwrite=overwrite)
     if wanted < len(rows):
         random.Random(seed).shuffle(rows)
@@ -185,7 +200,7 @@ def listen_build(
             stem=Path(staged, test_id),
             progress=progress or (lambda done: None),
         )
-        if not (heard := len({trial.clip for trial in trials})):
+        if not (heard := {trial.clip for trial in trials}):
             raise UnisynthError(f"{pairs}: no clip can be heard from every system ({left_out[0]})")
         design = Design(
             id=test_id,
@@ -193,8 +208,9 @@ def listen_build(
             aspects=casting.aspects,
             systems=casting.systems,
             trials=tuple(trials),
-            clips_per_listener=min(clips_per_listener or heard, heard),
+            clips_per_listener=min(clips_per_listener or len(heard), len(heard)),
             left_out=tuple(left_out),
+            labels=_labels_of([row for row in rows if row.name in heard]),
         )
         install(design, sounds=Path(staged), folder=Path(output), replaces=old)
     return design
@@ -240,6 +256,7 @@ def listen_report(
     test: PathLike,
     output: PathLike | None = None,
     *,
+    by: Sequence[str] | None = None,
     exclude: Collection[int] | None = None,
     finished_only: bool = False,
     overwrite: bool = False,
@@ -249,6 +266,7 @@ def listen_report(
     Args:
         test: A test's folder. It may be being served.
         output: The report's folder. By default, `report` in the test's.
+        by: Columns of the test's table, such as gender. Each system gets a mean for each value.
         exclude: The numbers of listeners to leave out, such as that of a trial run.
         finished_only: Whether to leave out the listeners who did not reach the end.
         overwrite: Whether an earlier report may be replaced.
@@ -258,7 +276,9 @@ def listen_report(
     folder = report_folder(test, output)
     for name in FILE_NAMES:
         check_output(folder / name, overwrite=overwrite, inputs=[])
-    results, files = make_report(Path(test), exclude=exclude or (), finished_only=finished_only)
+    results, files = make_report(
+        Path(test), by=by or (), exclude=exclude or (), finished_only=finished_only
+    )
     with contextlib.ExitStack() as moves:
         for name, content in files.items():
             moves.enter_context(replacing(folder / name)).write_bytes(content)

@@ -45,6 +45,16 @@ def name_folders(
     return ({HIDDEN_REFERENCE: Path(reference)} if reference else {}) | named
 
 
+def name_baseline(against: PathLike, folders: Mapping[str, Path]) -> str:
+    """The system that `against` means: one of `folders`, or else one of `INCLUDED`."""
+    for name, folder in folders.items():
+        if os.path.realpath(folder) == os.path.realpath(against):
+            return name
+    if name := INCLUDED.get(os.fspath(against), ""):
+        return name
+    raise UnisynthError(f"against: expected source, vocoded or one of the folders, not {against}")
+
+
 def _audible(path: Path) -> Stimulus:
     if (stimulus := read_stimulus(path)).is_silent:
         raise LeftOut(f"{path} is silent")
@@ -61,6 +71,7 @@ class Casting:
     folders: Mapping[str, Path]
     names: Sequence[str]
     techniques: Sequence[str]
+    against: str | None
     model: PathLike | None
     vocoder: PathLike | None
     seed: int
@@ -102,7 +113,9 @@ class Casting:
         rng = random.Random(f"{self.seed} {pair.name}")
         technique, candidates = None, {}
         if self.kind == "technique":
-            technique, recordings = find_candidates(pair.voice, self.techniques, self._recordings)
+            technique, recordings = find_candidates(
+                pair.source, pair.voice, self.techniques, self._recordings
+            )
             candidates = {name: _audible(rng.choice(files)) for name, files in recordings.items()}
         return trials_of(
             self.kind,
@@ -111,6 +124,7 @@ class Casting:
             excerpts=self._excerpts(pair, rng) if "similarity" in self.aspects else [],
             candidates=candidates,
             technique=technique,
+            against=self.against,
             store=store,
         )
 

@@ -40,7 +40,10 @@ class Trial(pydantic.BaseModel, frozen=True):
 
 
 class Design(pydantic.BaseModel, frozen=True):
-    """`id` is new at each build, and ties ratings to the pages that they were given on."""
+    """`id` is new at each build, and ties ratings to the pages that they were given on.
+
+    `labels` are the table's own columns, by heading and clip. A report can group by them.
+    """
 
     id: str
     kind: Kind
@@ -49,6 +52,7 @@ class Design(pydantic.BaseModel, frozen=True):
     trials: tuple[Trial, ...] = pydantic.Field(min_length=1)
     clips_per_listener: pydantic.PositiveInt
     left_out: tuple[str, ...] = ()
+    labels: dict[str, dict[str, str]] = {}
 
     @property
     def clips(self) -> list[str]:

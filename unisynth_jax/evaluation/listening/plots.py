@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from unisynth_jax.evaluation.listening.design import Aspect, Design
+from unisynth_jax.evaluation.listening.design import Aspect, Design, Kind
 from unisynth_jax.evaluation.listening.questions import LIKERT_LABELS
 from unisynth_jax.evaluation.listening.scores import Score
 from unisynth_jax.evaluation.listening.statistics import Results
@@ -14,14 +14,25 @@ from unisynth_jax.evaluation.page import plain_label
 
 _DARK, _LIGHT, _MARK = "#1f5fa8", "#b9d1ec", "#c77700"
 _LONGEST_LABEL = 40
+# Past this, the table is easier to read than a figure.
+_MOST_BARS = 60
+_SCALES: dict[Kind, tuple[int, int]] = {
+    "mushra": (0, 100),
+    "similarity": (1, 5),
+    "mos": (1, 5),
+    "ab": (0, 1),
+    "technique": (0, 1),
+}
 
 
 def _label(name: str) -> str:
     return plain_label(name if len(name) <= _LONGEST_LABEL else f"…{name[-_LONGEST_LABEL:]}")
 
 
-def _rows(names: Sequence[str], *, limits: tuple[float, float], unit: str) -> tuple[Figure, Axes]:
-    figure = Figure((8, 0.9 + 0.5 * len(names)), layout="constrained")
+def _rows(
+    names: Sequence[str], *, limits: tuple[float, float], unit: str, inches: float = 0.5
+) -> tuple[Figure, Axes]:
+    figure = Figure((8, 0.9 + inches * len(names)), layout="constrained")
     axes = figure.add_subplot(xlim=limits, xlabel=unit, ylim=(len(names) - 0.4, -0.6))
     axes.set_yticks(range(len(names)), [_label(name) for name in names])
     axes.grid(axis="x", alpha=0.3)
@@ -68,11 +79,13 @@ def _histograms(systems: Mapping[str, Results], labels: Sequence[str]) -> Figure
     return figure
 
 
-def _bars(rows: Mapping[str, Results], *, unit: str, chance: float) -> Figure:
-    figure, axes = _rows(list(rows), limits=(0, 1), unit=unit)
-    means, margins = ([each[key] or 0 for each in rows.values()] for key in ("mean", "margin_95"))
+def _means(rows: Sequence[tuple[str, Results]], *, kind: Kind, chance: float | None) -> Figure:
+    unit = {"ab": "Share of votes", "technique": "S"}.get(kind, "Mean rating")
+    figure, axes = _rows([name for name, _ in rows], limits=_SCALES[kind], unit=unit, inches=0.35)
+    means, margins = ([each[key] or 0 for _, each in rows] for key in ("mean", "margin_95"))
     axes.barh(range(len(rows)), means, 0.6, xerr=margins, color=_LIGHT, ecolor=_DARK, capsize=4)
-    axes.axvline(chance, color=_MARK, linestyle="--")
+    if chance is not None:
+        axes.axvline(chance, color=_MARK, linestyle="--")
     return figure
 
 
@@ -80,30 +93,27 @@ def figures_for(
     design: Design, aspect: Aspect, systems: Mapping[str, Results], scores: Sequence[Score]
 ) -> dict[str, Figure]:
     """By caption."""
-    key = "with 95% intervals. The dashed line is chance."
-    if design.kind == "ab":
-        return {f"Share of votes won, {key}": _bars(systems, unit="Share of votes", chance=0.5)}
-    if design.kind == "technique":
-        chance = float(np.mean([each["chance"] for each in systems.values()]))
-        by_target = {
-            f"{name}: {target}": summary
-            for name, each in systems.items()
-            for target, summary in each["techniques"].items()
+    kind, figures, first = design.kind, {}, next(iter(systems.values()))
+    chance = 0.5 if kind == "ab" else first.get("chance")
+    key = "with 95% intervals." + ("" if chance is None else " The dashed line is chance.")
+    if chance is not None:
+        figures[f"By system, {key}"] = _means(list(systems.items()), kind=kind, chance=chance)
+    else:
+        values = {
+            name: [each.value for each in scores if (each.aspect, each.system) == (aspect, name)]
+            for name in systems
         }
-        return {
-            f"S by system, {key}": _bars(systems, unit="S", chance=chance),
-            f"S by target technique, {key}": _bars(by_target, unit="S", chance=chance),
-        }
-    values = {
-        name: [each.value for each in scores if (each.aspect, each.system) == (aspect, name)]
-        for name in systems
-    }
-    figures = {
-        "Box and violin plots. The bar is the median, and the diamond the mean.": (
-            _boxes_and_violins(values, scale=(0, 100) if design.kind == "mushra" else (1, 5))
-        )
-    }
-    if design.kind != "mushra":
+        caption = "Box and violin plots. The bar is the median, and the diamond the mean."
+        figures[caption] = _boxes_and_violins(values, scale=_SCALES[kind])
+    if "histogram" in first:
         caption = "How often each rating was given. The line is the mean."
         figures[caption] = _histograms(systems, LIKERT_LABELS[aspect])
+    for heading in first["by"]:
+        rows = [
+            (f"{name}: {label}", summary)
+            for name, each in systems.items()
+            for label, summary in each["by"][heading].items()
+        ]
+        if len(rows) <= _MOST_BARS:
+            figures[f"By {heading}, {key}"] = _means(rows, kind=kind, chance=chance)
     return figures

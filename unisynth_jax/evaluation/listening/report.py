@@ -21,16 +21,27 @@ from unisynth_jax.evaluation.listening.scores import (
 )
 from unisynth_jax.evaluation.listening.statistics import Results, analyse
 from unisynth_jax.evaluation.page import figure_uri, render_page
+from unisynth_jax.evaluation.pair_table import folded
+from unisynth_jax.evaluation.spreadsheet import as_text
 
 FORMAT_VERSION = 1
 FILE_NAMES = ("index.html", "results.json", "ratings.csv")
 _HEADINGS = "listener page clip aspect system rival target candidate value counted given_utc"
 
 
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a name that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
+def _groupings(design: Design, by: Sequence[str], folder: Path) -> dict[str, dict[str, str]]:
+    """Each clip's label, under each heading that the report groups by."""
+    targets = {each.clip: each.technique for each in design.trials if each.technique}
+    groupings = {"target technique": targets} if targets else {}
+    known = design.labels | groupings
+    for heading in map(folded, by):
+        if heading not in known:
+            raise UnisynthError(
+                f"{folder}: its table had no column {heading!r} to group by "
+                f"(there is: {', '.join(known) or 'none'})"
+            )
+        groupings[heading] = known[heading]
+    return groupings
 
 
 def _rows(
@@ -48,7 +59,7 @@ def _rows(
 
 
 def make_report(
-    folder: Path, *, exclude: Collection[int], finished_only: bool
+    folder: Path, *, by: Sequence[str], exclude: Collection[int], finished_only: bool
 ) -> tuple[Results, dict[str, bytes]]:
     """The results, and the content of each of `FILE_NAMES`."""
     design = Design.read(folder)
@@ -61,7 +72,7 @@ def make_report(
         raise UnisynthError(f"{folder}: has no listener {unknown[0]} to exclude")
     standings = screen(design, pages_done, ratings, exclude=exclude, finished_only=finished_only)
     scores = list(scores_of(design, [each for each in ratings if is_counted(each, standings)]))
-    aspects = analyse(design, scores)
+    aspects = analyse(design, scores, _groupings(design, by, folder))
     results = {
         "format_version": FORMAT_VERSION,
         "kind": design.kind,
@@ -85,7 +96,9 @@ def make_report(
     table = io.StringIO()
     rows = [_HEADINGS.split(), *_rows(design, ratings, standings)]
     # Every text is quoted, for the spreadsheets that also split at semicolons.
-    csv.writer(table, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_as_text, row) for row in rows)
+    csv.writer(table, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
     # Without its mark, Excel misreads UTF-8.
     contents = (
         page.encode(),

@@ -33,7 +33,6 @@ class Score(NamedTuple):
     system: str
     value: float
     rival: str | None = None
-    technique: str | None = None
     chance: float | None = None
 
 
@@ -85,7 +84,7 @@ def scores_of(design: Design, ratings: Sequence[Rating]) -> Iterator[Score]:
         if trial.system and trial.technique:
             # Equation 2 of the technique paper: P.C / |P|.
             term = values[trial.technique] / sum(values.values())
-            yield Score(*place, trial.system, term, None, trial.technique, 1 / len(values))
+            yield Score(*place, trial.system, term, chance=1 / len(values))
         elif design.kind == "ab":
             for system, rival in zip(values, reversed(values), strict=True):
                 yield Score(*place, system, values[system], rival)

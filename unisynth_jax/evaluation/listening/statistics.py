@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -91,8 +91,20 @@ def _grouped(scores: Sequence[Score], field: str) -> dict[str, list[Score]]:
     return dict(groups)
 
 
-def analyse(design: Design, scores: Sequence[Score]) -> dict[str, Results]:
-    """By aspect, each system's summary and each pair's comparison."""
+def _by_label(scores: Sequence[Score], labels: Mapping[str, str]) -> dict[str, Results]:
+    groups = collections.defaultdict(list)
+    for score in scores:
+        groups[labels.get(score.clip, "(empty)")].append(score)
+    return {label: summarise(groups[label]) for label in sorted(groups)}
+
+
+def analyse(
+    design: Design, scores: Sequence[Score], groupings: Mapping[str, Mapping[str, str]]
+) -> dict[str, Results]:
+    """By aspect, each system's summary and each pair's comparison.
+
+    `groupings` give, under each heading, the label of each clip.
+    """
     by_aspect, results = _grouped(scores, "aspect"), {}
     for aspect in (each for each in design.aspects if each in by_aspect):
         by_system = _grouped(by_aspect[aspect], "system")
@@ -104,8 +116,7 @@ def analyse(design: Design, scores: Sequence[Score]) -> dict[str, Results]:
                 summary["histogram"] = [counts[1 + n] for n in range(len(LIKERT_LABELS[aspect]))]
             if design.kind == "technique":
                 summary["chance"] = float(np.mean([each.chance or 0 for each in own]))
-                targets = sorted(_grouped(own, "technique").items())
-                summary["techniques"] = {target: summarise(group) for target, group in targets}
+            summary["by"] = {heading: _by_label(own, each) for heading, each in groupings.items()}
         pairs = (_compare(*pair, by_system) for pair in itertools.combinations(systems, 2))
         comparisons = [each for each in pairs if each]
         for each, adjusted in zip(comparisons, holm([c["p"] for c in comparisons]), strict=True):

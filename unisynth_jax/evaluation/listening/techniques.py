@@ -7,14 +7,22 @@ from pathlib import Path
 from unisynth_jax.errors import UnisynthError
 
 PAPER_TECHNIQUES = ("belt", "straight", "vibrato", "trill", "vocal_fry", "breathy")
+# VocalSet has this beside trill, and it is another technique.
+_NEVER_PART = ("lip_trill",)
 
 
 def _words(text: str) -> str:
-    return " ".join(["", *re.findall(r"[^\W\d_]+", text.casefold()), ""])
+    return " ".join(["", *re.findall(r"[^\W\d_]+|\d+", text.casefold()), ""])
 
 
 def _named_in(name: str, techniques: Sequence[str]) -> list[str]:
-    return [each for each in techniques if _words(each) in _words(name)]
+    """A technique is not named by being part of a longer one."""
+    words, named = _words(name), []
+    for each in sorted([*techniques, *_NEVER_PART], key=len, reverse=True):
+        if _words(each) in words:
+            words = words.replace(_words(each), " / ")
+            named.append(each)
+    return [each for each in techniques if each in named]
 
 
 def technique_of(path: Path, techniques: Sequence[str]) -> str | None:
@@ -25,29 +33,36 @@ def technique_of(path: Path, techniques: Sequence[str]) -> str | None:
     return named[0] if named else None
 
 
-def find_candidates(
-    example: Path, techniques: Sequence[str], scan: Callable[[Path], list[Path]]
-) -> tuple[str, dict[str, list[Path]]]:
-    """The technique of `example`, and its singer's recordings of each technique.
+def _singer_of(recording: Path, techniques: Sequence[str]) -> Path:
+    """The folder that holds `recording`, or that holds its technique's folder."""
+    is_sorted = bool(_named_in(recording.parent.name, techniques))
+    return recording.parent.parent if is_sorted else recording.parent
 
-    The singer's folder is the one that holds `example`, or its technique's folder.
+
+def find_candidates(
+    source: Path, example: Path, techniques: Sequence[str], scan: Callable[[Path], list[Path]]
+) -> tuple[str, dict[str, list[Path]]]:
+    """The technique of `example`, and one singer's recordings of each technique.
+
+    As in section 5 of the technique paper, that is the source's singer. For a source without
+    labelled recordings, the example's singer stands in.
     """
-    example = example.absolute()
+    source, example = source.absolute(), example.absolute()
     if not (target := technique_of(example, techniques)):
         raise UnisynthError(
             f"{example}: the voice must be a recording of the target technique, and neither its "
             f"name nor its folder's has one of {', '.join(techniques)}; see --technique"
         )
-    is_sorted = bool(_named_in(example.parent.name, techniques))
-    singer = example.parent.parent if is_sorted else example.parent
-    recordings: dict[str, list[Path]] = {}
-    for path in scan(singer):
-        if technique := technique_of(path, techniques):
-            recordings.setdefault(technique, []).append(path)
-    # A conversion may copy its example's notes or vowel, which would give the answer away.
-    recordings[target] = [each for each in recordings.get(target, []) if each != example] or [
-        example
-    ]
-    if len(recordings) < 2:
-        raise UnisynthError(f"{singer}: has recordings of {target} alone, so there is no choice")
-    return target, recordings
+    # A conversion shares notes or a vowel with these two, which would sway the choice.
+    given = {source.resolve(), example.resolve()}
+    for known in [source, example] if technique_of(source, techniques) else [example]:
+        singer, recordings = _singer_of(known, techniques), dict[str, list[Path]]()
+        for path in scan(singer):
+            if technique := technique_of(path, techniques):
+                recordings.setdefault(technique, []).append(path)
+        if target in recordings and len(recordings) > 1:
+            return target, {
+                technique: [each for each in paths if each.resolve() not in given] or paths
+                for technique, paths in recordings.items()
+            }
+    raise UnisynthError(f"{singer}: needs real recordings of {target} and of another technique")

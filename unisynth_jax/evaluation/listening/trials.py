@@ -15,6 +15,7 @@ def trials_of(
     excerpts: Sequence[Stimulus],
     candidates: Mapping[str, Stimulus],
     technique: str | None,
+    against: str | None,
     store: Callable[[Stimulus], str],
 ) -> list[Trial]:
     """Matches the clip's sounds, stores them, and deals them onto pages.
@@ -26,6 +27,7 @@ def trials_of(
         excerpts: Of the target performer, where similarity is asked about.
         candidates: In a choice of technique, a real recording of each.
         technique: In a choice of technique, the one that the systems were asked for.
+        against: In A/B, the system that is on every page. Without one, every pair gets a page.
         store: Saves a sound, and returns its file's name.
     """
     level = iter(matched([*versions.values(), *candidates.values(), *excerpts]))
@@ -43,4 +45,5 @@ def trials_of(
     return [
         Trial(clip=clip, references=references, stimuli=dict(group))
         for group in itertools.combinations(files.items(), per_page)
+        if against is None or against in dict(group)
     ]
