@@ -15,12 +15,11 @@ from unisynth_jax.evaluation.report import FILE_NAMES, Facts, write_report
 from unisynth_jax.evaluation.scoring import Scorer
 from unisynth_jax.evaluation.screening import screen_real, select_clips
 from unisynth_jax.evaluation.seen_voices import seen_voices
-from unisynth_jax.evaluation.summary import not_computed, summarise, warnings_of
+from unisynth_jax.evaluation.summary import not_computed, summarise, too_few_samples, warnings_of
 from unisynth_jax.pipelines.batch import PathLike, check_output
 from unisynth_jax.pipelines.results import Sources, listed
-from unisynth_jax.pipelines.systems import model_folder
 from unisynth_jax.pipelines.voice import real_recordings
-from unisynth_jax.store.model_folder import CONFIG_NAME
+from unisynth_jax.store.model_folder import CONFIG_NAME, folder_of
 
 _log = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ _log = logging.getLogger(__name__)
 def _seen(models: Sources | None, pairs: list[Pair], table: Path) -> dict[str, list[str] | None]:
     seen = {}
     for model in map(os.fspath, listed(models or "starter")):
-        if not os.path.isfile((folder := model_folder(model)) / CONFIG_NAME):
+        if not os.path.isfile((folder := folder_of(model)) / CONFIG_NAME):
             raise UnisynthError(f"{model}: not a saved model (it has no {CONFIG_NAME})")
         seen[model] = seen_voices(folder, pairs, table.parent)
     return seen
@@ -115,6 +114,7 @@ def evaluate(
         performers_from_reference=sorted(references.from_folder),
         systems=summaries,
         not_computed=not_computed(summaries),
+        too_few_samples=too_few_samples(summaries, channels=extractors.channels),
         problems=selection.problems,
         seen_voices=seen,
         warnings=doubts,
