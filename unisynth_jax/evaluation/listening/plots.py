@@ -70,7 +70,7 @@ def _histograms(systems: Mapping[str, Results], labels: Sequence[str]) -> Figure
     points = range(1, len(labels) + 1)
     for axes, (name, summary) in zip(panels, systems.items(), strict=True):
         axes.bar_label(axes.bar(points, summary["histogram"], color=_LIGHT))
-        axes.axvline(summary["mean"], color=_MARK)
+        axes.plot(summary["mean"], 0, "D", color=_MARK, clip_on=False, zorder=3)
         axes.set_title(_label(name), loc="left", fontsize=10)
         axes.set_yticks([])
         axes.margins(y=0.3)
@@ -106,7 +106,7 @@ def figures_for(
         caption = "Box and violin plots. The bar is the median, and the diamond the mean."
         figures[caption] = _boxes_and_violins(values, scale=_SCALES[kind])
     if "histogram" in first:
-        caption = "How often each rating was given. The line is the mean."
+        caption = "How often each rating was given. The diamond is the mean."
         figures[caption] = _histograms(systems, LIKERT_LABELS[aspect])
     for heading in first["by"]:
         rows = [
