@@ -38,6 +38,9 @@ FILTERBANK = np.stack(
     ],
     axis=1,
 ).astype(np.float32)
+BANDS_TO_BINS = np.stack([np.interp(BIN_HZ, BAND_HZ, band) for band in np.eye(BANDS)]).astype(
+    np.float32
+)
 WINDOW = np.hanning(FFT_SAMPLES + 1)[:-1].astype(np.float32)
 
 

@@ -86,6 +86,13 @@ class Spool:
         for start in range(0, len(self), size):
             yield self.read(start, min(start + size, len(self)))
 
+    def added_to(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """Each block, plus the rows that stand in its place."""
+        start = 0
+        for block in blocks:
+            yield block + self.read(start, start + len(block))
+            start += len(block)
+
 
 def _bytes_of(rows: Shaped[np.ndarray, "rows ..."]) -> memoryview:
     return rows.reshape(-1).view(np.uint8).data

@@ -9,10 +9,10 @@ from unisynth_jax.audio import harmonics
 from unisynth_jax.audio import mel as mels
 
 STEPS_PER_SEMITONE = 10
-_LOWEST_PITCH = 21
+LOWEST_PITCH = 21
 _HIGHEST_PITCH = 124
 
-_PITCHES = np.arange(_LOWEST_PITCH * STEPS_PER_SEMITONE, _HIGHEST_PITCH * STEPS_PER_SEMITONE)
+_PITCHES = np.arange(LOWEST_PITCH * STEPS_PER_SEMITONE, _HIGHEST_PITCH * STEPS_PER_SEMITONE)
 TONE_HZ = 440 * 2 ** ((_PITCHES / STEPS_PER_SEMITONE - 69) / 12)
 HARMONICS = np.arange(1, 129)
 
@@ -29,7 +29,7 @@ def combs(
 ) -> Float[np.ndarray, "keys *groups tones"]:
     """Puts each of the `HARMONICS`' weights on its nearest tone, for MIDI pitches from A0 up."""
     steps = np.rint(STEPS_PER_SEMITONE * 12 * np.log2(HARMONICS)).astype(int)
-    tones = (pitches[:, None] - _LOWEST_PITCH) * STEPS_PER_SEMITONE + steps
+    tones = (pitches[:, None] - LOWEST_PITCH) * STEPS_PER_SEMITONE + steps
     return np.stack([weights @ (own[:, None] == np.arange(len(TONE_HZ))) for own in tones]).astype(
         np.float32
     )

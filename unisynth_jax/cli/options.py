@@ -29,8 +29,8 @@ def add_synthesis(command: argparse.ArgumentParser) -> None:
     command.add_argument("--seed", type=int, default=0, help="(default: 0)")
 
 
-def add_sampling(command: argparse.ArgumentParser) -> None:
+def add_sampling(command: argparse.ArgumentParser, toward: str = "the voice") -> None:
     command.add_argument("--steps", type=int, help="sampler steps (default: the model's own)")
     command.add_argument(
-        "--guidance", type=float, help="pull toward the voice; 1 is none (default: the model's own)"
+        "--guidance", type=float, help=f"pull toward {toward}; 1 is none (default: the model's own)"
     )

@@ -71,7 +71,7 @@ class Part:
         air = gain.apply(
             self._air(), self._air_gains(levelled), hop=mels.HOP_SAMPLES * rate_hz / mels.RATE_HZ
         )
-        return Spool.from_blocks(_added(air, body))
+        return Spool.from_blocks(body.added_to(air))
 
     def _air(self) -> Spool:
         """What the recording holds above the mel's range: mostly the hiss of consonants."""
@@ -79,7 +79,7 @@ class Part:
             self.audio.blocks(_BLOCK_SAMPLES), mels.RATE_HZ, self.recording.rate_hz
         )
         lows = Spool.from_blocks(-block for block in blocks)
-        return Spool.from_blocks(_added(mono_blocks(self.recording, self.track), lows))
+        return Spool.from_blocks(lows.added_to(mono_blocks(self.recording, self.track)))
 
     def _air_gains(self, levelled: Spool) -> Float[np.ndarray, " frames"]:
         """The air rises and falls as the bands just under it did in the conversion."""
@@ -104,13 +104,6 @@ def _top_band_sums(
 ) -> Float[np.ndarray, " frames"]:
     sums = np.concatenate([np.exp(block[:, _TOP_BANDS]).sum(1) for block in mel])
     return ndimage.uniform_filter1d(sums, 3)
-
-
-def _added(blocks: Iterator[Float[np.ndarray, " samples"]], other: Spool) -> Iterator[np.ndarray]:
-    start = 0
-    for block in blocks:
-        yield block + other.read(start, start + len(block))
-        start += len(block)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 from unisynth_jax import runtime
 from unisynth_jax.audio.channels import ChannelMode
 from unisynth_jax.errors import UnisynthError
-from unisynth_jax.features.transposition import Transpose
+from unisynth_jax.features.transposition import Transpose, parse_transpose
 from unisynth_jax.models.acoustic import PERFORMER, AcousticModel
 from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.pipelines.vocoders import check_vocoder
@@ -21,6 +21,13 @@ def _check_range(name: str, value: Any, kind: Any, lowest: int, highest: int) ->
 
 def check_seed(seed: int) -> None:
     _check_range("seed", seed, numbers.Integral, 0, 2**31 - 1)
+
+
+def whole_semitones(transpose: Any) -> int:
+    shift = parse_transpose(transpose)
+    if isinstance(shift, str) or shift % 1:
+        raise UnisynthError(f"transpose: notes move by whole semitones, not by {transpose!r}")
+    return int(shift)
 
 
 @dataclasses.dataclass(frozen=True)

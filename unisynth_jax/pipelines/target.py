@@ -1,13 +1,9 @@
 """A model fitted to one voice: conditions in, that voice's mel out."""
 
 import operator
-import threading
-from collections.abc import Callable, Iterator
 
-import flax.errors
-import jax
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 from scipy import ndimage
 
 from unisynth_jax.audio import level
@@ -15,39 +11,33 @@ from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.conditions import QUIETEST_DB, Conditions
 from unisynth_jax.diffusion import windows
-from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import spectra
 from unisynth_jax.features.analysis import Analysis
 from unisynth_jax.features.correction import Correction
 from unisynth_jax.features.pitch import Pitch
 from unisynth_jax.features.reference import BANK_STRIDE, Bank, Profile, keys_of, mean_of_nearest
 from unisynth_jax.features.transposition import Register
-from unisynth_jax.models.acoustic import PERFORMER, AcousticModel
+from unisynth_jax.models.acoustic import PERFORMER
 from unisynth_jax.models.system import System
+from unisynth_jax.pipelines.sampler import Mel, Sampler
 from unisynth_jax.store.voice_file import Voice
 
-_Mel = Float[np.ndarray, "frames bands"]
-_SEGMENTS_PER_WINDOW = 3
 _SOUNDS_ALIKE = 6
 _FOLDS = 5
 _FOLD_FRAMES = mels.frames_in(0.75)
-
-_dispatching = threading.Lock()
-_generate = jax.jit(AcousticModel.generate, static_argnums=(0, 5))
 
 
 class Target:
     def __init__(
         self,
         system: System,
-        model: AcousticModel,
+        sampler: Sampler,
         voice: Voice,
         *,
-        seed: int,
         without: tuple[str, ...] = (),
     ) -> None:
-        """`model` is the system's, with the user's choice of sampling. It drops `without`."""
-        self._system, self._model, self._seed, self._without = system, model, seed, without
+        """`sampler` runs the system's model, with the user's settings. It drops `without`."""
+        self._system, self._sampler, self._without = system, sampler, without
         self.register = Register.of(voice.f0_hz, voice.active)
         audio = Spool.of(voice.audio.astype(np.float32))
         mel = spectra.mel_of(audio)
@@ -57,7 +47,7 @@ class Target:
         else:
             self._fit_profile(voice, mel)
 
-    def _fit_profile(self, voice: Voice, mel: _Mel) -> None:
+    def _fit_profile(self, voice: Voice, mel: Mel) -> None:
         """What the starter's extractors draw from a reference: hints, sounds and a correction."""
         system, without = self._system, self._without
         pitch = Pitch(voice.f0_hz, voice.periodicity)
@@ -85,7 +75,7 @@ class Target:
 
     def _imitate(
         self, conditions: Conditions, bank: Bank, sounding: Bool[np.ndarray, " rows"]
-    ) -> _Mel:
+    ) -> Mel:
         """The reference as the model makes it, each part hinted by the other parts alone."""
         folds = np.arange(len(conditions.f0_hz)) // _FOLD_FRAMES % _FOLDS
         hints = []
@@ -95,22 +85,10 @@ class Target:
             hints.append(Profile(others, self._system.features["average_voice"]).hint(held_out))
         hint = np.concatenate(hints)[np.argsort(np.argsort(folds, kind="stable"))]
         told = conditions._replace(hint=hint, performer=self._profile.performer)
-        blocks = self.stream(
-            lambda window: self._sample(told.map_frames(window.cut), window), len(hint)
+        blocks = self._sampler.stream(
+            lambda window: self._sampler.sample(told.map_frames(window.cut), window), len(hint)
         )
         return np.concatenate(list(blocks))
-
-    def _sample(
-        self, conditions: Conditions, window: windows.Window, without: tuple[str, ...] = ()
-    ) -> _Mel:
-        rng, weights = jax.random.key(self._seed), self._system.weights
-        try:
-            # Otherwise the first two windows would each trace and compile the model.
-            with _dispatching:
-                mel = _generate(self._model, weights, conditions, rng, window.start, without)
-            return np.asarray(mel)
-        except flax.errors.FlaxError as error:
-            raise UnisynthError("model: its weights do not fit its config.json") from error
 
     def _in_own_words(self, conditions: Conditions) -> Conditions:
         """Content still carries some of the source's way of saying each sound."""
@@ -122,18 +100,14 @@ class Target:
             content=conditions.content + self._system.config.pronunciation * pull
         )
 
-    def mel(self, conditions: Conditions, window: windows.Window) -> _Mel:
-        """The mel for one of `stream`'s windows."""
+    def mel(self, conditions: Conditions, window: windows.Window) -> Mel:
+        """The mel for one of the sampler's windows."""
         if self._system.paper:
             told = conditions._replace(performer=self._embedding)
-            return self._sample(told, window, self._without)
+            return self._sampler.sample(told, window, self._without)
         if {PERFORMER, "content"}.isdisjoint(self._without):
             conditions = self._in_own_words(conditions)
-        mel = self._sample(self._profile.inform(conditions), window, self._without)
+        mel = self._sampler.sample(self._profile.inform(conditions), window, self._without)
         if self._correction is None:
             return mel
         return mel + self._system.config.correction * self._correction.of(conditions)
-
-    def stream(self, compute: Callable[[windows.Window], _Mel], frames: int) -> Iterator[_Mel]:
-        size, overlap = self._model.window_frames(_SEGMENTS_PER_WINDOW), self._model.overlap_frames
-        return windows.stream(compute, frames, sizes=[size], overlap=overlap, fade=overlap)

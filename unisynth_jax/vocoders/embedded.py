@@ -19,12 +19,9 @@ from unisynth_jax.audio import harmonics
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.diffusion import windows
+from unisynth_jax.vocoders.chords import play_partials
 
 NAME = "embedded"
-
-_BANDS_TO_BINS = np.stack(
-    [np.interp(mels.BIN_HZ, mels.BAND_HZ, band) for band in np.eye(mels.BANDS)]
-).astype(np.float32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,9 +31,28 @@ class EmbeddedVocoder:
     half_noise_hz: float = 7000.0
 
     def synthesise(
-        self, mel: Spool, f0_hz: Float[np.ndarray, " frames"], *, seed: int
+        self,
+        mel: Spool,
+        f0_hz: Float[np.ndarray, " frames"],
+        *,
+        seed: int,
+        keys: Spool | None = None,
     ) -> Iterator[Float[np.ndarray, " samples"]]:
-        """Yields `HOP_SAMPLES` samples for each frame, in blocks."""
+        """Yields `HOP_SAMPLES` samples for each frame, in blocks.
+
+        With `keys`, their partials are played first, and `f0_hz` excites only what is left.
+        """
+        if keys is None:
+            return self._excite(mel, f0_hz, seed)
+        partials, rest = Spool(), Spool((mels.BANDS,))
+        for samples, noise in play_partials(mel, keys, seed=seed):
+            partials.append(samples)
+            rest.append(noise)
+        return partials.added_to(self._excite(rest, f0_hz, seed))
+
+    def _excite(
+        self, mel: Spool, f0_hz: Float[np.ndarray, " frames"], seed: int
+    ) -> Iterator[Float[np.ndarray, " samples"]]:
         carrier_hz = _hold_through_gaps(f0_hz)
         cycles = np.cumsum(carrier_hz, dtype=np.float64) - carrier_hz / 2
         phase = (cycles / mels.FRAME_RATE_HZ % 1).astype(np.float32)
@@ -85,9 +101,9 @@ def _pulse_train(carrier_hz: Array, phase: Array) -> Float[Array, " samples"]:
 
 def _minimum_phase(log_gain: Float[Array, "frames bands"]) -> Complex[Array, "frames bins"]:
     # The phase is linear in the log gain, so the folding of the cepstrum is one fixed matrix.
-    cepstra = np.fft.irfft(_BANDS_TO_BINS)[:, : mels.FFT_SAMPLES // 2]
+    cepstra = np.fft.irfft(mels.BANDS_TO_BINS)[:, : mels.FFT_SAMPLES // 2]
     to_phase = np.fft.rfft(2 * cepstra, mels.FFT_SAMPLES).imag.astype(np.float32)
-    gain, angle = jnp.exp(mels.exact_matmul(log_gain, _BANDS_TO_BINS)), log_gain @ to_phase
+    gain, angle = jnp.exp(mels.exact_matmul(log_gain, mels.BANDS_TO_BINS)), log_gain @ to_phase
     return jax.lax.complex(gain * jnp.cos(angle), gain * jnp.sin(angle))
 
 
@@ -113,7 +129,7 @@ def _synthesise(
 
     def onto_mel(spectrum: Array) -> Float[Array, " samples"]:
         missing = mel - mels.log_bands(mels.magnitude(spectrum))
-        return mels.istft(spectrum * jnp.exp(mels.exact_matmul(missing, _BANDS_TO_BINS)))
+        return mels.istft(spectrum * jnp.exp(mels.exact_matmul(missing, mels.BANDS_TO_BINS)))
 
     audio = onto_mel(excitation * _minimum_phase(shape))
     audio = jax.lax.fori_loop(0, vocoder.rounds, lambda _, last: onto_mel(mels.stft(last)), audio)

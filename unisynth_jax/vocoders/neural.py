@@ -66,9 +66,9 @@ class NeuralVocoder:
             yield block[:, 0]
 
     def synthesise(
-        self, mel: Spool, f0_hz: Float[np.ndarray, " frames"], *, seed: int
+        self, mel: Spool, f0_hz: Float[np.ndarray, " frames"], *, seed: int, keys: Spool | None = None
     ) -> Iterator[Float[np.ndarray, " samples"]]:
-        """Yields `HOP_SAMPLES` samples for each frame. It needs no pitch, and draws no noise.
+        """Yields `HOP_SAMPLES` samples for each frame. It needs no pitch or keys, and draws no noise.
 
         The generator gets the mel at the level of its training, where it does not clip, and the
         result returns to the mel's own level.

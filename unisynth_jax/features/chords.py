@@ -1,0 +1,54 @@
+"""What a vocoder needs to know of notes, and whether a recording holds several at once."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from unisynth_jax.audio import mel as mels
+from unisynth_jax.audio.spool import Spool
+from unisynth_jax.scores import roll as rolls
+from unisynth_jax.scores.notes import DRUM_CLASS, KEYS, Notes
+
+_BLOCK_FRAMES = 2048
+_RELEASE_FRAMES = 14.0
+_MEMORY_FRAMES = mels.frames_in(2)
+_FADING_S = 0.6
+_LEAST_CHORD_SHARE = 0.4
+
+
+def _held(roll: Float[np.ndarray, "frames packed"]) -> Bool[np.ndarray, "frames keys"]:
+    return rolls.sustains(roll) % (1 << DRUM_CLASS) > 0
+
+
+def key_strengths(notes: Notes, places: Int[np.ndarray, " frames"]) -> Spool:
+    """Each key's likely amplitude in these frames, which rings on after its release."""
+
+    def blocks() -> Iterator[np.ndarray]:
+        for start in range(0, len(places), _BLOCK_FRAMES):
+            first = max(start - _MEMORY_FRAMES, 0)
+            roll = rolls.piano_roll(notes, places[first : start + _BLOCK_FRAMES])
+            fading = 0.4 + 0.6 * np.exp(-rolls.ages_s(roll) / _FADING_S)
+            struck = _held(roll) * rolls.velocities(roll) * fading
+            # A mel shows a note a frame early, and as noise that would be a click before it.
+            struck[:-1] = np.maximum(struck[:-1], 0.3 * struck[1:])
+            ramp = np.arange(len(roll))[:, None] / _RELEASE_FRAMES
+            ringing = np.maximum.accumulate(np.log(struck + 1e-12) + ramp) - ramp
+            yield (np.exp(ringing) * (ringing > -12))[start - first :]
+
+    return Spool.from_blocks(blocks(), (KEYS,))
+
+
+def lately_played(notes: Notes, frames: int, tail_s: float) -> Float[np.ndarray, " frames"]:
+    """Gains that fall to 0 within `tail_s` of the last note's end, so that rests are silent."""
+    starts, stops = rolls.frame_spans(notes)
+    latest_stop = np.full(frames, -np.inf)
+    np.maximum.at(latest_stop, np.maximum(starts - 2, 0), stops)
+    since_s = (np.arange(frames) - np.maximum.accumulate(latest_stop)) / mels.FRAME_RATE_HZ
+    return np.clip(2 - 2 * since_s / tail_s, 0, 1) ** 2
+
+
+def has_chords(notes: Notes, sounding: Bool[np.ndarray, " frames"]) -> bool:
+    """Whether, for much of the time, the notes are more than one voice could sing."""
+    held = _held(rolls.piano_roll(notes, np.flatnonzero(sounding)))
+    return bool(len(held)) and (held.sum(1) > 1).mean() > _LEAST_CHORD_SHARE
