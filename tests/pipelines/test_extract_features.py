@@ -12,6 +12,7 @@ import unisynth_jax
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.cli.main import main
 from unisynth_jax.pipelines.feature_plot import draw_features
+from unisynth_jax.pipelines.sampler import Sampler
 from unisynth_jax.pipelines.systems import load_system
 from unisynth_jax.pipelines.target import Target
 from unisynth_jax.store.features_file import Features, write_features
@@ -89,7 +90,9 @@ def test_the_plot_names_the_most_likely_tokens_of_a_large_vocabulary(folder):
 def test_the_performer_is_the_one_that_a_conversion_uses():
     soundfile.write("short.wav", load(SOURCE)[: 3 * RATE], RATE)
     system, voice = load_system(None), unisynth_jax.voice("short.wav")
-    target = Target(system, system.config.model, voice, seed=0, without=("performer",))
+    target = Target(
+        system, Sampler(system.config.model, system.weights, 0), voice, without=("performer",)
+    )
     found = unisynth_jax.features("short.wav")
     np.testing.assert_allclose(found.performer, target._profile.performer, atol=0.05)
     assert found.ppg.shape == (len(found.times_s), len(found.phones))

@@ -92,6 +92,18 @@ def at_mel_rate(recording: Recording, track: Track) -> Spool:
     return audio
 
 
+def whole_track(recording: Recording) -> Track:
+    """Every channel counts, since an instrument may be in only one. None cancels another."""
+    (track,) = plan_channels(recording, "mix")
+    signs = np.sign(track.upmix)
+    return Track(signs / np.abs(signs).sum(), track.upmix)
+
+
+def whole_sound(recording: Recording) -> Spool:
+    """Music as mono at the mel's rate."""
+    return at_mel_rate(recording, whole_track(recording))
+
+
 class _Survey:
     """The level of every frame, and the spectra of a bounded sample of the loud ones."""
 

@@ -43,6 +43,15 @@ def fitted(blocks: _Blocks, *, rate_hz: int, like: Recording) -> Recording:
     return dataclasses.replace(like, samples=samples)
 
 
+def rest_of(mix: Spool, vocal: Spool) -> tuple[Spool, Spool]:
+    """A mono mix less its vocal, and that vocal at its level there; a stem may have another."""
+    spans = [(at, min(at + BLOCK_SAMPLES, len(mix))) for at in range(0, len(mix), BLOCK_SAMPLES)]
+    shared = sum(float(mix.read(*span) @ vocal.read(*span)) for span in spans)
+    scale = shared / (sum(float(block @ block) for block in vocal.blocks(BLOCK_SAMPLES)) or 1)
+    part = Spool.from_blocks(scale * vocal.read(*span) for span in spans)
+    return Spool.from_blocks(mix.read(*span) - part.read(*span) for span in spans), part
+
+
 def _widest(*subtypes: str | None) -> str | None:
     """At least 16 bits, and None if all are lossy."""
     lossless = [each for each in subtypes if each]

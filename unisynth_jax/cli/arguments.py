@@ -169,6 +169,12 @@ def build_parser() -> Parser:
         help="leave out f0, ppg, performer or another of the model's conditions; may be repeated",
     )
 
+    mixes = convert.add_argument_group(
+        "the vocal of a mix, for --model t5-all (default: a rough guess)"
+    )
+    mixes.add_argument("--vocals", metavar="FILE", help="its stem")
+    mixes.add_argument("--demucs", metavar="NAME|FOLDER", help="separate it, as with htdemucs")
+
     voice = add("voice", "analyse a reference once, and save it")
     voice.add_argument(
         "references", nargs="+", metavar="REF", help="audio files, folders or voices"

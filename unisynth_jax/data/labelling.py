@@ -11,8 +11,8 @@ import numpy as np
 from etils import epath
 
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.audio.decoding import BLOCK_SAMPLES
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.audio.stems import rest_of
 from unisynth_jax.data.layouts import Clip
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores import reading
@@ -57,14 +57,6 @@ def _score(root: epath.Path, path: str, *, is_stem: bool) -> Notes:
     return notes.replace(pitch=notes.pitch - 12 * (notes.classes == _BASS_CLASS) * is_stem)
 
 
-def _without(mix: Spool, vocal: Spool) -> Spool:
-    """A stem may have been saved at another level than it has in its mix."""
-    spans = [(at, min(at + BLOCK_SAMPLES, len(mix))) for at in range(0, len(mix), BLOCK_SAMPLES)]
-    shared = sum(float(mix.read(*span) @ vocal.read(*span)) for span in spans)
-    gain = shared / (sum(float(block @ block) for block in vocal.blocks(BLOCK_SAMPLES)) or 1)
-    return Spool.from_blocks(mix.read(*span) - gain * vocal.read(*span) for span in spans)
-
-
 def label(
     root: epath.Path,
     clip: Clip,
@@ -90,5 +82,5 @@ def label(
     from unisynth_jax.models import transcriber
 
     # The singer is told by pitch and phones, and has no place in the roll.
-    band = audio if vocal is None else _without(audio, vocal)
+    band = audio if vocal is None else rest_of(audio, vocal)[0]
     return Labels(transcriber.transcribe_audio(band), model_labelled=True)

@@ -14,13 +14,16 @@ from unisynth_jax.features.curve import CurveSource
 from unisynth_jax.features.transposition import parse_transpose
 from unisynth_jax.models.system import System
 from unisynth_jax.pipelines import results
+from unisynth_jax.pipelines.band import plays_notes
 from unisynth_jax.pipelines.batch import Job, PathLike, plan_jobs
 from unisynth_jax.pipelines.converter import Converter, Melody
 from unisynth_jax.pipelines.edits import Edits
+from unisynth_jax.pipelines.remixer import Isolate, Remixer, choose_isolation
 from unisynth_jax.pipelines.rendering import Advance, Rendered, find_parts
 from unisynth_jax.pipelines.settings import Settings
 from unisynth_jax.pipelines.systems import load_system
 from unisynth_jax.pipelines.voice import References, build_voice, reference_paths
+from unisynth_jax.store.voice_file import Voice
 
 
 def _survey(jobs: Sequence[Job], settings: Settings, system: System) -> dict[str, list[Melody]]:
@@ -40,6 +43,14 @@ def _survey(jobs: Sequence[Job], settings: Settings, system: System) -> dict[str
     return melodies
 
 
+def _converter(
+    system: System, voice: Voice, settings: Settings, edits: Edits, isolate: Isolate | None = None
+) -> Converter:
+    if plays_notes(system):
+        return Remixer(system, voice, settings, edits, isolate)
+    return Converter(system, voice, settings, edits)
+
+
 def convert(
     sources: results.Sources,
     voice: References,
@@ -48,6 +59,8 @@ def convert(
     transpose: str | float = "auto",
     f0: CurveSource | None = None,
     without: str | Sequence[str] | None = None,
+    vocals: PathLike | None = None,
+    demucs: PathLike | None = None,
     channels: ChannelMode = "auto",
     model: PathLike | None = None,
     vocoder: PathLike | None = None,
@@ -67,8 +80,10 @@ def convert(
         f0: A pitch curve in place of the source's, which `transpose` then shifts: a `.npz`, a
             table of seconds and Hz, `Features` or `(times_s, f0_hz)`.
         without: Conditions to leave out, such as "f0", "ppg" or "performer".
+        vocals: For a T5-All model, the vocal stem of the one source, which is a mix.
+        demucs: In place of `vocals`, a Demucs model's name or folder, to separate every source.
         channels: "auto", "mix" or "separate".
-        model: A saved model's folder; the starter by default.
+        model: A saved model's folder, or "t5-all" for mixes; the starter by default.
         vocoder: "embedded", "bigvgan", a hub name or a folder; the model's own by default.
         steps: Sampler steps; the model's own by default.
         guidance: Classifier-free guidance toward the voice, where 1 is none.
@@ -81,15 +96,23 @@ def convert(
     """
     settings = Settings(parse_transpose(transpose), channels, vocoder, steps, guidance, seed)
     edits = Edits.of(f0, without, settings.transpose)
-    inputs = [*reference_paths(voice), *([f0] if isinstance(f0, str | os.PathLike) else [])]
+    named = [each for each in (f0, vocals) if isinstance(each, str | os.PathLike)]
+    inputs = [*reference_paths(voice), *named]
     jobs = plan_jobs(results.listed(sources), output, overwrite=overwrite, other_inputs=inputs)
     if edits.curve and len(jobs) > 1:
         raise UnisynthError(f"{edits.curve.name}: a curve fits one source, not {len(jobs)}")
+    if vocals is not None and len(jobs) > 1:
+        raise UnisynthError(f"{vocals}: a vocal stem fits one source, not {len(jobs)}")
     if all(problems := [job.problem for job in jobs]):
         raise results.BatchError([problem for problem in problems if problem], [])
     system = load_system(model)
+    if (vocals, demucs) != (None, None) and not plays_notes(system):
+        raise UnisynthError(
+            "model: plays no instruments; add --model t5-all, or use `unisynth cover` to keep them"
+        )
+    isolate = choose_isolation(vocals, demucs)
     skip = [output, *(job.output for job in jobs)]
-    converter = Converter(system, build_voice(voice, system, skip=skip), settings, edits)
+    converter = _converter(system, build_voice(voice, system, skip=skip), settings, edits, isolate)
     melodies = _survey(jobs, settings, system)
     together = [melody.register for each in melodies.values() for melody in each]
 
@@ -119,5 +142,5 @@ def convert_array(
     settings = Settings(parse_transpose(transpose), channels, vocoder, steps, guidance, seed)
     edits = Edits.of(f0, without, settings.transpose)
     recording, system = recording_from_array(samples, rate_hz), load_system(model)
-    converter = Converter(system, build_voice(voice, system), settings, edits)
+    converter = _converter(system, build_voice(voice, system), settings, edits)
     return results.as_audio(converter.convert(recording, lambda share: None), like=samples)

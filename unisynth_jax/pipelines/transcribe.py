@@ -3,24 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
-from unisynth_jax.audio.channels import Track, at_mel_rate, plan_channels
-from unisynth_jax.audio.reading import Recording, read_recording
-from unisynth_jax.audio.spool import Spool
+from unisynth_jax.audio.channels import whole_sound
+from unisynth_jax.audio.reading import read_recording
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.models.transcriber import Transcriber
 from unisynth_jax.models.transcriber_notes import THRESHOLD
 from unisynth_jax.pipelines.batch import PathLike, check_output
 from unisynth_jax.scores.midi import write_midi
 from unisynth_jax.scores.notes import Notes
-
-
-def _mono(recording: Recording) -> Spool:
-    """Every channel counts, since an instrument may be in only one. None cancels another."""
-    (track,) = plan_channels(recording, "mix")
-    signs = np.sign(track.upmix)
-    return at_mel_rate(recording, Track(signs / np.abs(signs).sum(), track.upmix))
 
 
 def transcribe(
@@ -49,7 +39,7 @@ def transcribe(
         if Path(output).suffix.lower() not in (".mid", ".midi"):
             raise UnisynthError(f"{output}: must end in .mid or .midi")
     transcriber = Transcriber.load() if model is None else Transcriber.load(Path(model))
-    audio = _mono(read_recording(source))
+    audio = whole_sound(read_recording(source))
     notes = transcriber.transcribe(audio, threshold=threshold or THRESHOLD, progress=progress)
     if output is not None:
         write_midi(notes, output)

@@ -84,5 +84,7 @@ def play_partials(mel: Spool, keys: Spool, *, seed: int) -> Iterator[tuple[np.nd
         phases = 2 * np.pi * ((first_cycles + window.start * _CYCLES_PER_FRAME) % 1)
         return _play(tables, window.cut(mel), window.cut(keys), phases.astype(np.float32))
 
-    for rows in windows.stream(compute, len(mel), sizes=[_WINDOW_FRAMES], overlap=4, fade=1, lead=2):
+    for rows in windows.stream(
+        compute, len(mel), sizes=[_WINDOW_FRAMES], overlap=4, fade=1, lead=2
+    ):
         yield rows[:, :_HOP].reshape(-1), rows[:, _HOP:]

@@ -66,9 +66,14 @@ class NeuralVocoder:
             yield block[:, 0]
 
     def synthesise(
-        self, mel: Spool, f0_hz: Float[np.ndarray, " frames"], *, seed: int, keys: Spool | None = None
+        self,
+        mel: Spool,
+        f0_hz: Float[np.ndarray, " frames"],
+        *,
+        seed: int,
+        keys: Spool | None = None,
     ) -> Iterator[Float[np.ndarray, " samples"]]:
-        """Yields `HOP_SAMPLES` samples for each frame. It needs no pitch or keys, and draws no noise.
+        """Yields `HOP_SAMPLES` samples for each frame. It needs no pitch, keys or seed.
 
         The generator gets the mel at the level of its training, where it does not clip, and the
         result returns to the mel's own level.
