@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Real
 
-from unisynth_jax.audio.channels import Track, at_mel_rate, plan_channels
+from unisynth_jax.audio.channels import whole_sound
 from unisynth_jax.audio.reading import Recording, read_recording, recording_from_array
-from unisynth_jax.audio.spool import Spool
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.models.transcriber import Transcriber
 from unisynth_jax.models.transcriber_notes import THRESHOLD
@@ -27,13 +26,6 @@ class Transcribed:
     notes: Notes
 
 
-def _mono(recording: Recording) -> Spool:
-    """Every channel counts, since an instrument may be in only one. None cancels another."""
-    (track,) = plan_channels(recording, "mix")
-    signs = np.sign(track.upmix)
-    return at_mel_rate(recording, Track(signs / np.abs(signs).sum(), track.upmix))
-
-
 def _check_name(output: Path) -> None:
     if output.suffix.lower() not in (".mid", ".midi"):
         raise UnisynthError(f"{output}: must end in .mid or .midi")
@@ -46,7 +38,7 @@ def _listener(
         raise UnisynthError(f"threshold: must lie between 0 and 1, not {threshold}")
     transcriber = Transcriber.load() if model is None else Transcriber.load(Path(model))
     return lambda recording, advance: transcriber.transcribe(
-        _mono(recording), threshold=threshold or THRESHOLD, advance=advance
+        whole_sound(recording), threshold=threshold or THRESHOLD, advance=advance
     )
 
 
