@@ -14,6 +14,16 @@ TINY_RUN = {
     "DTYPE": "float32",
     "T5Voice.segment_frames": 48,
 }
+# The sizes of `tiny_models.TINY_MAC`.
+TINY_BASELINES = {
+    **{f"TacotronConfig.{name}": 8 for name in ("lstm_width", "postnet_width")},
+    **{f"TacotronConfig.{name}": 1 for name in ("convolutions", "highways")},
+    "TacotronConfig.width": 16,
+    "TacotronConfig.postnet_bank": 2,
+    "UNetConfig.widths": (16,),
+    "UNetConfig.middle_blocks": 0,
+    "UNetConfig.head_depth": 4,
+}
 
 
 OWN_MODULE = """

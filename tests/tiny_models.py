@@ -5,7 +5,11 @@ import dataclasses
 import numpy as np
 
 from unisynth_jax.features import reference
+from unisynth_jax.models.flowmac import FlowMac
+from unisynth_jax.models.pad_vc import PadVc
 from unisynth_jax.models.t5_voice import Sampling, T5Voice
+from unisynth_jax.networks.forward_tacotron import TacotronConfig
+from unisynth_jax.networks.matcha import UNetConfig
 from unisynth_jax.networks.t5 import T5Config
 
 _NETWORK = T5Config(16, 2, 8, 32, encoder_layers=1, decoder_layers=1, style_width=8)
@@ -18,6 +22,14 @@ TINY_STARTER = dataclasses.replace(
     channels=("content", "ppg", "pitch_curve", "level", "periodicity", "hint"),
     process="flow",
     coarse_prior=True,
+)
+_TACOTRON = TacotronConfig(16, 1, lstm_width=8, postnet_width=8, postnet_bank=2, highways=1)
+TINY_PAD = PadVc(network=_TACOTRON, segment_frames=20, overlap_frames=8)
+TINY_MAC = FlowMac(
+    network=_TACOTRON,
+    decoder=UNetConfig((16,), middle_blocks=0, heads=2, head_depth=4),
+    segment_frames=20,
+    overlap_frames=8,
 )
 
 

@@ -11,6 +11,7 @@ from signals import RATE, SOURCE, VOICE, load, rms_db
 
 import unisynth_jax
 from unisynth_jax.cli.train_from_folders import main
+from unisynth_jax.store.performers import trained_on
 
 RECIPE = """
 from __gin__ import dynamic_registration
@@ -66,6 +67,7 @@ def command(tmp_path, monkeypatch):
 
 def test_a_trained_model_converts_and_other_settings_do_not_resume_it(command, capsys):
     assert main([*command, "-o", "model"]) == 0
+    assert trained_on(Path("model"), ["Him", "her", "them"]) == {"Him", "her"}
     source = load(SOURCE)
     ours = unisynth_jax.convert_array(
         source, RATE, unisynth_jax.voice(VOICE), model="model", steps=2

@@ -14,7 +14,7 @@ import numpy as np
 import optax
 import pytest
 from jax.experimental import multihost_utils
-from tiny_models import TINY_PAPER, TINY_STARTER, random_batch
+from tiny_models import TINY_MAC, TINY_PAPER, TINY_STARTER, random_batch
 
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.training.gin_files import build_from_gin
@@ -28,6 +28,8 @@ CONFIG = TrainConfig(ema_decay=0.9)
 MODEL = dataclasses.replace(
     TINY_STARTER, network=dataclasses.replace(TINY_STARTER.network, heads=4, cross_attention=True)
 )
+# PAD-VC is its first stage.
+BASELINE = dataclasses.replace(TINY_MAC, performer_in_decoder=True)
 LAYOUTS = {
     "data": (MODEL, Parallelism()),
     "fully sharded": (MODEL, Parallelism(shard_parameters=True)),
@@ -60,6 +62,10 @@ def differentiate(model, parallelism):
 
 def on_four_devices():
     return {name: differentiate(*layout) for name, layout in LAYOUTS.items()}
+
+
+def baseline_on_four_devices():
+    return differentiate(dataclasses.replace(BASELINE, rematerialise=True), Parallelism(True, 2))
 
 
 def in_two_processes(address, number):
@@ -141,6 +147,12 @@ def test_four_devices_agree_with_one(alone, four, layout, gate):
     assert_agree(four[layout]["loss and gradients"], alone)
     # A device's part of a weight, of its two moments and of its average.
     assert four[layout]["gates"] == [gate] * 4
+
+
+def test_the_baselines_agree_on_four_devices_and_on_one(tmp_path):
+    (split,) = run(baseline_on_four_devices, tmp_path, devices=4)
+    whole = differentiate(BASELINE, Parallelism())
+    assert_agree(split["loss and gradients"], whole["loss and gradients"])
 
 
 def test_two_processes_agree_with_one(alone, tmp_path):

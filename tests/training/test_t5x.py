@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from commands import KILLED_IN_SAVE, finish, start
 from etils import epath
-from tiny_corpora import bindings, flags, write_own_run
+from tiny_corpora import TINY_BASELINES, bindings, flags, write_own_run
 
 import unisynth_jax
 from unisynth_jax.training.checkpoints import weights_at
@@ -138,6 +138,19 @@ def test_ones_own_module_and_gin_file_train_into_a_relative_folder(data_dir, tmp
     assert unisynth_jax.export(tmp_path / "run", tmp_path / "model") == 1
     with pytest.raises(unisynth_jax.UnisynthError, match="no trained weights"):
         unisynth_jax.export(tmp_path / "run/checkpoint_0", tmp_path / "untrained")
+
+
+@pytest.mark.parametrize("name", ["pad_voc", "mac_voc_performer"])
+def test_both_trainers_train_a_baseline_alike(data_dir, tmp_path, name):
+    files = [f"unisynth_jax/configs/runs/{each}.gin" for each in (name, "laptop")]
+    changes = TINY_BASELINES | {"TRAIN_STEPS": 4, "SAVE_EVERY": 4, "REPORT_EVERY": 4, "FRAMES": 40}
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    changes |= {"WARMUP_STEPS": 1, "LEARNING_RATE": 1e-3}
+    unisynth_jax.train(files, model_dir=ours, data_dir=data_dir, gin_bindings=bindings(**changes))
+    arguments = f"--gin_file={files[1]}", f"--gin.MODEL_DIR='{theirs}'", *flags(**changes)
+    t5x("train", name, data_dir, *arguments)
+    assert_alike(ours, theirs, 1e-4)
+    assert unisynth_jax.export(theirs, tmp_path / "model") == 4
 
 
 def test_both_trainers_train_a_vocoder_alike(data_dir, tmp_path):
