@@ -137,8 +137,9 @@ def _pairs(table: Path) -> list[Pair]:
             if not os.path.exists(paths[column]):
                 raise UnisynthError(f"{where}: there is no {column} at {paths[column]}")
         labels = {key: cell for key, cell in row.items() if key and key not in _COLUMNS}
-        words = {"text": row["text"], "performer": row["performer"]}
-        pairs.append(Pair(row["name"], **paths, **words, labels=labels))
+        pairs.append(
+            Pair(row["name"], text=row["text"], performer=row["performer"], labels=labels, **paths)
+        )
     return pairs
 
 

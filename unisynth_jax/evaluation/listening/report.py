@@ -73,7 +73,7 @@ def make_report(
     standings = screen(design, pages_done, ratings, exclude=exclude, finished_only=finished_only)
     scores = list(scores_of(design, [each for each in ratings if is_counted(each, standings)]))
     aspects = analyse(design, scores, _groupings(design, by, folder))
-    results = {
+    results: Results = {
         "format_version": FORMAT_VERSION,
         "kind": design.kind,
         "clips": design.clips,

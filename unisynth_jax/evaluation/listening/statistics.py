@@ -105,7 +105,7 @@ def analyse(
 
     `groupings` give, under each heading, the label of each clip.
     """
-    by_aspect, results = _grouped(scores, "aspect"), {}
+    by_aspect, results = _grouped(scores, "aspect"), dict[str, Results]()
     for aspect in (each for each in design.aspects if each in by_aspect):
         by_system = _grouped(by_aspect[aspect], "system")
         systems = {name: summarise(by_system[name]) for name in design.systems if name in by_system}
