@@ -49,7 +49,7 @@ class Encoded(NamedTuple):
 class AcousticModel(abc.ABC):
     """An encoder of conditions, and perhaps a denoiser that makes `(mel - prior) / spread`.
 
-    The hint is dropped with the performer.
+    The hint is dropped with the performer. `frozen` groups of weights get no gradient.
     """
 
     # What a saved model calls this class.
@@ -68,6 +68,7 @@ class AcousticModel(abc.ABC):
     sampling: Sampling = Sampling()
     dtype: str = "float32"
     rematerialise: bool = False
+    frozen: tuple[str, ...] = ()
 
     @property
     @abc.abstractmethod
@@ -149,6 +150,7 @@ class AcousticModel(abc.ABC):
     def loss(
         self, params: Any, state: Any, batch: dict[str, Any], rng: Array
     ) -> tuple[Array, tuple[Any, dict[str, Array]]]:
+        params = {**params, **{name: jax.lax.stop_gradient(params[name]) for name in self.frozen}}
         errors = self._errors(self._module.bind({"params": params}), batch, rng)
         weights = {"decoder": self.decoder_loss_weight}
         total = jnp.stack([weights.get(name, 1) * error for name, error in errors.items()]).sum()

@@ -91,9 +91,9 @@ class SystemConfig:
         return 2 if self.paper or self.vocoder != embedded.NAME else 1
 
     def settings(self) -> dict[str, Any]:
-        """What is saved. Rematerialisation changes no result, so it is the run's choice alone."""
+        """What is saved. What only changes how it trains is the run's choice alone."""
         settings = dataclasses.asdict(self)
-        del settings["model"]["rematerialise"]
+        del settings["model"]["rematerialise"], settings["model"]["frozen"]
         if self.model.FAMILY != T5Voice.FAMILY:
             settings["model"] = {"family": self.model.FAMILY, **settings["model"]}
         for name in _STARTER_SETTINGS if self.paper else ["paper"]:

@@ -79,21 +79,18 @@ class _Network(nn.Module):
 class T5All(T5Voice):
     """With a `band_network`, instruments are routed through that; else they share the voice's.
 
-    A routed model can keep a `fixed_voice`, and then converts vocals exactly as its start did.
+    If a run freezes the `voice` of a routed model, it converts vocals exactly as its start did.
     """
 
     FAMILY = "t5-all"
 
     band_network: T5Config | None = None
-    fixed_voice: bool = False
     note_width: PositiveInt = 64
     polyphony: PositiveInt = 16
 
     def __post_init__(self) -> None:
         if not (self.coarse_prior and {"hint", "roll"} <= set(self.channels)):
             raise ValueError("needs a coarse prior, a hint and a roll")
-        if self.fixed_voice and not self.band_network:
-            raise ValueError("a fixed voice needs a band network")
         if self.polyphony > KEYS:
             raise ValueError(f"polyphony cannot pass the {KEYS} keys")
 
@@ -104,9 +101,6 @@ class T5All(T5Voice):
     def weights_from(self, start: AcousticModel, weights: dict[str, Any]) -> dict[str, Any]:
         return weights if isinstance(start, T5All) else {"voice": weights}
 
-    def _held(self, made: Any) -> Any:
-        return jax.lax.stop_gradient(made) if self.fixed_voice else made
-
     def _encode(self, module: Any, conditions: Conditions, kept: Kept) -> Encoded:
         voice_alone = T5Voice(channels=tuple(each for each in self.channels if each != "roll"))
         if conditions.voice_level_db is None:
@@ -114,7 +108,7 @@ class T5All(T5Voice):
         sung = conditions._replace(level_db=conditions.voice_level_db)
         channels, performer = voice_alone._told(sung, kept)
         if conditions.roll is None:
-            return self._held(self._encode_voice(module.voice, sung, channels, performer))
+            return self._encode_voice(module.voice, sung, channels, performer)
 
         data_type = VOCAL_ONLY if conditions.data_type is None else conditions.data_type
         data_type = jnp.broadcast_to(data_type, (len(performer), 2))
@@ -124,7 +118,7 @@ class T5All(T5Voice):
         notes, summary = module.notes(_keys(jnp.asarray(conditions.roll), kept["roll"]), version)
         told = jnp.concatenate([scaled_prior(notes), summary], -1)
         if self.band_network:
-            voice = self._held(self._encode_voice(module.voice, sung, channels, performer))
+            voice = self._encode_voice(module.voice, sung, channels, performer)
             frames, correction = module.band.encode(told, version)
         else:
             memory = module.into_voice(told) * plays
@@ -151,13 +145,13 @@ class T5All(T5Voice):
     def _decode(self, module: Any, noisy: Array, time: Array, encoded: Encoded) -> Array:
         width, joined = self.network.width, encoded.frames.shape[-1]
         if joined == width:
-            return self._held(super()._decode(module.voice, noisy, time, encoded))
+            return super()._decode(module.voice, noisy, time, encoded)
         voice_frames, frames, band_share = jnp.split(
             encoded.frames, [width, joined - mels.BANDS], -1
         )
         performer, version = jnp.split(encoded.performer, [PERFORMER_CHANNELS], 1)
         own = encoded._replace(frames=voice_frames, performer=performer)
-        voice = self._held(super()._decode(module.voice, noisy, time, own))
+        voice = super()._decode(module.voice, noisy, time, own)
         if not self.band_network:
             return voice
         own = encoded._replace(frames=frames, performer=version)

@@ -58,16 +58,23 @@ class BaseRun(abc.ABC):
     frozen=True, kw_only=True, config=pydantic.ConfigDict(extra="forbid")
 )
 class Run(BaseRun):
-    """That of an acoustic model. `start` names a saved model to begin as, like `--model`."""
+    """That of an acoustic model.
+
+    `start` names a saved model to begin as, like `--model`. `frozen` names top-level groups of
+    weights that stay as they are there.
+    """
 
     system: SystemConfig
     start: str | None = None
+    frozen: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # A run whose settings `export` could not read back should not begin.
         SystemConfig.parse(self.system.settings(), where="gin")
-        if getattr(self.system.model, "fixed_voice", False) and self.training.weight_decay:
-            raise ValueError("a fixed voice would fade under weight decay; set that to 0")
+        if self.frozen and self.training.weight_decay:
+            raise ValueError("frozen weights would fade under weight decay; set that to 0")
+        if unknown := set(self.frozen) - (self.first_params().keys() if self.frozen else set()):
+            raise ValueError(f"START gives no weights called {min(unknown)!r} to freeze")
 
     @functools.cached_property
     def started_from(self) -> System | None:
@@ -82,7 +89,9 @@ class Run(BaseRun):
     @property
     def model(self) -> AcousticModel:
         dtype = self.dtype or runtime.fast_dtype()
-        return dataclasses.replace(self.system.model, dtype=dtype, rematerialise=self.rematerialise)
+        return dataclasses.replace(
+            self.system.model, dtype=dtype, rematerialise=self.rematerialise, frozen=self.frozen
+        )
 
     @property
     def preview_frames(self) -> int:
