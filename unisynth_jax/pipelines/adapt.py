@@ -123,7 +123,9 @@ def adapt(
     trainable = dataclasses.replace(system.config.model, dtype=runtime.fast_dtype())
     mesh = Parallelism().mesh(jax.local_devices()[:1])
     stepper = Stepper(trainable, config, next(batches(0)), mesh=mesh)
-    state, previous = stepper.initial_state(system.weights), None
+    # A voice alone leaves a T5-All's instruments unused.
+    used = {name: system.weights[name] for name in stepper.abstract_state.params}
+    state, previous = stepper.initial_state(used), None
     for done, batch in zip(range(1, steps + 1), batches(0), strict=False):
         state, metrics = stepper(state, batch)
         # Waiting for the step before leaves the devices work to do.
@@ -140,6 +142,6 @@ def adapt(
     heard = system.performers
     if heard:  # One name must not pass for the whole list of a model that has none.
         heard |= {performers.digest(own_name(Path(each).resolve())) for each in sources}
-    adapted = dataclasses.replace(system, weights=state.params, performers=heard)
+    adapted = dataclasses.replace(system, weights=system.weights | state.params, performers=heard)
     save_system(adapted, output, card=card)
     return seconds

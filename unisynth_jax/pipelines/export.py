@@ -6,7 +6,6 @@ import functools
 from unisynth_jax.models.vocoder_gan import GENERATOR
 from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.pipelines.systems import check_model_output, save_folder, save_system
-from unisynth_jax.store import performers
 from unisynth_jax.store.locations import locate
 from unisynth_jax.store.notes import Note
 from unisynth_jax.training import checkpoints
@@ -48,9 +47,8 @@ def export(model_dir: PathLike, output: PathLike, *, overwrite: bool = False) ->
         save_folder(write, names, output)
         return step
     check_model_output(output, overwrite=overwrite)
-    system, seconds = read_run(source)
+    system, seconds, start = read_run(source)
     step, weights = checkpoints.weights_at(source)
-    card = _card("model", step, seconds)
-    heard = frozenset(performers.digest(name) for own in seconds.values() for name in own)
-    save_system(dataclasses.replace(system, weights=weights, performers=heard), output, card=card)
+    card = _card("model", step, seconds, start)
+    save_system(dataclasses.replace(system, weights=weights), output, card=card)
     return step

@@ -93,7 +93,10 @@ class Feed:
                     f"{corpus.folder}: was prepared with other extractors than those of the gin "
                     f"file and of `{first.name}` ({changes})"
                 )
-        return system
+        start = self._run.started_from
+        if start and (changes := differences(start.extractors(), system.extractors())):
+            raise UnisynthError(f"START: has other extractors than `{first.name}` ({changes})")
+        return dataclasses.replace(system, performers=start.performers) if start else system
 
     def lengths(self, frames: int | None = None) -> dict[str, int]:
         return self._run.lengths(frames or self._run.crop.frames)

@@ -1,5 +1,6 @@
 """A run's folder: beside its checkpoints, what it was begun with and all that `export` needs."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.models.system import System
 from unisynth_jax.networks.bigvgan import GeneratorConfig
 from unisynth_jax.networks.onsets_frames import NetworkConfig
+from unisynth_jax.store import performers
 from unisynth_jax.store.locations import readable, writable
 from unisynth_jax.store.notes import Note, differences, read_note, write_note
 from unisynth_jax.training import checkpoints, hosts
@@ -50,7 +52,8 @@ def begin_run(
         if system:
             with writable(folder / SYSTEM_NAME) as file:
                 system.save_untrained(file)
-        write_note(folder / NOTE_NAME, {"fixed": fixed, "seconds": heard})
+        earlier = sorted(system.performers if system else ())
+        write_note(folder / NOTE_NAME, {"fixed": fixed, "seconds": heard, "earlier": earlier})
         return 0
 
     hosts.check_shared(folder)
@@ -66,16 +69,23 @@ def _note_of(kind: str, path: epath.Path) -> Note | None:
     return note if file.exists() and kind in (note := read_note(file))["fixed"] else None
 
 
-def read_run(path: epath.Path) -> tuple[System, Note]:
-    """The untrained system, and each corpus's seconds by performer. `path` may be a checkpoint."""
+def read_run(path: epath.Path) -> tuple[System, Note, str | None]:
+    """The untrained system, each corpus's seconds by performer, and the model that it began as.
+
+    `path` may be a checkpoint.
+    """
     folder = _run_folder(path)
     if not (folder / NOTE_NAME).exists():
         raise UnisynthError(f"{folder}: not a training run's folder (it has no {NOTE_NAME})")
     for kind in ("vocoder", "transcriber"):
         if _note_of(kind, folder):
             raise UnisynthError(f"{folder}: is a {kind}'s run, and this needs an acoustic model's")
+    note = read_note(folder / NOTE_NAME)
+    heard = {performers.digest(name) for own in note["seconds"].values() for name in own}
     with readable(folder / SYSTEM_NAME) as file:
-        return System.load_untrained(file), read_note(folder / NOTE_NAME)["seconds"]
+        system = System.load_untrained(file)
+    system = dataclasses.replace(system, performers=frozenset({*heard, *note.get("earlier", ())}))
+    return system, note["seconds"], note["fixed"].get("start")
 
 
 class VocoderNote(NamedTuple):

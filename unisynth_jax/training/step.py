@@ -12,6 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.store.notes import differences
 from unisynth_jax.training.optimiser import TrainConfig
 from unisynth_jax.training.sharding import Parallelism, parameter_shardings
 
@@ -34,6 +35,14 @@ class TrainState(NamedTuple):
     params: Any
     state: Any
     optimiser: optax.OptState
+
+
+def begun_with(variables: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
+    """With these top-level groups of weights in place of its own."""
+    own = {name: variables["params"].get(name, {}) for name in params}
+    if changes := differences(*(jax.tree.map(jnp.shape, each) for each in (params, own))):
+        raise UnisynthError(f"the weights to begin with do not fit the model ({changes})")
+    return variables | {"params": {**variables["params"], **params}}
 
 
 class Stepper:
@@ -95,8 +104,7 @@ class Stepper:
         """Random weights, but for a copy of each top-level group that `params` has."""
 
         def build(params: Any) -> TrainState:
-            variables = self._variables()
-            return self._state_of(variables | {"params": {**variables["params"], **(params or {})}})
+            return self._state_of(begun_with(self._variables(), params or {}))
 
         return jax.jit(build, out_shardings=self._shardings)(params)
 

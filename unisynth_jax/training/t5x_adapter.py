@@ -32,7 +32,7 @@ from unisynth_jax.training.optimiser import TrainConfig, final_weights
 from unisynth_jax.training.run import BaseRun, Run
 from unisynth_jax.training.run_folder import begin_run, read_run
 from unisynth_jax.training.sharding import Parallelism, Shard
-from unisynth_jax.training.step import Batch, check_batch_size
+from unisynth_jax.training.step import Batch, begun_with, check_batch_size
 from unisynth_jax.training.summaries import Previews
 from unisynth_jax.training.vocoder_run import VocoderRun
 
@@ -79,12 +79,15 @@ class VoiceModel(models.BaseModel):
     def __init__(self, run: BaseRun) -> None:
         super().__init__(optimizers.OptaxWrapper(run.training.optimiser()))
         self._model, self._microbatches = run.model, run.training.microbatches
+        # A vocoder's would be compiled in as 450 MB of constants, and is refused later.
+        self._first_params = run.first_params() if isinstance(run, Run) else {}
 
     def get_initial_variables(
         self, rng: Array, input_shapes: Mapping[str, tuple[int, ...]], input_types: Any = None
     ) -> Any:
         batch = {name: jnp.ones(tuple(shape)) for name, shape in input_shapes.items()}
-        return self._model.init(rng, batch)
+        with _one_line():
+            return begun_with(self._model.init(rng, batch), self._first_params)
 
     def loss_fn(self, params: Any, batch: Batch, dropout_rng: Array | None) -> tuple[Array, Any]:
         rng = jax.random.key(0) if dropout_rng is None else dropout_rng
@@ -270,7 +273,7 @@ def checkpoint_config(run: BaseRun) -> utils.CheckpointConfig:
 @_one_line()
 def saved_run(path: str, mixture: str, batch_size: int) -> Run:
     """A finished or running run's model, set to work through whole segments of a mixture."""
-    system, _ = read_run(locate(path))
+    system, *_ = read_run(locate(path))
     crop = CropConfig(batch_size, system.config.model.segment_frames)
     run = Run(
         system=system.config,
