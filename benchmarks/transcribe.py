@@ -4,8 +4,8 @@
     PEER/bin/pip install onnxruntime librosa mir_eval pretty_midi resampy "setuptools<80"
     python benchmarks/transcribe.py FOLDER... [--basic-pitch PEER] [--model MODEL]
 
-Each FOLDER is one set, of NAME.flac or NAME.wav beside NAME.mid. Both sides use their default
-settings, and are scored from the MIDI files that they write. It needs Linux.
+Each FOLDER is one set, of audio files beside NAME.mid, or vocadito's NAME.notesA1.csv. Both sides
+use their default settings, and are scored from the MIDI files that they write. It needs Linux.
 """
 
 import argparse
@@ -30,9 +30,10 @@ import soundfile  # noqa: E402
 import unisynth_jax  # noqa: E402
 from unisynth_jax.pipelines.batch import find_audio  # noqa: E402
 from unisynth_jax.scores.midi import parse_midi  # noqa: E402
-from unisynth_jax.scores.notes import Notes  # noqa: E402
+from unisynth_jax.scores.notes import USUAL_VELOCITY, Notes  # noqa: E402
 
 COLUMNS = ("Precision", "Recall", "Note F1", "With offsets", "Right family", "Drum F1")
+VOICE_PROGRAM = 53
 
 
 def matches(real: Notes, made: Notes, *, offsets: bool = False) -> list[tuple[int, int]]:
@@ -71,6 +72,15 @@ def scores(real: Notes, made: Notes) -> list[float]:
 
 def read(path: Path) -> Notes:
     return parse_midi(path.read_bytes(), str(path))
+
+
+def played(clip: Path) -> Notes:
+    """vocadito's pitches go to the nearest key, the only one within mir_eval's 50 cents."""
+    if not (table := clip.with_suffix(".notesA1.csv")).exists():
+        return read(clip.with_suffix(".mid"))
+    onset_s, hz, length_s = np.loadtxt(table, delimiter=",").T
+    pitch = np.rint(mir_eval.util.hz_to_midi(hz))
+    return Notes(onset_s, onset_s + length_s, pitch, USUAL_VELOCITY, VOICE_PROGRAM, False)
 
 
 def run_ours(clips: list[Path], folder: Path, model: Path | None) -> list[float]:
@@ -119,8 +129,8 @@ def main(folders: list[Path], peer: Path | None, model: Path | None, scratch: Pa
     print_header("Set", "Clips", "System", *COLUMNS)
     for name, own in sets.items():
         for side in times:
-            pairs = ((clip.with_suffix(".mid"), side / f"{clips.index(clip)}.mid") for clip in own)
-            rows = np.ma.masked_invalid([scores(*map(read, pair)) for pair in pairs])
+            pairs = ((played(clip), read(side / f"{clips.index(clip)}.mid")) for clip in own)
+            rows = np.ma.masked_invalid([scores(*pair) for pair in pairs])
             means = (
                 "" if np.isnan(each) else f"{each:.3f}" for each in rows.mean(0).filled(np.nan)
             )

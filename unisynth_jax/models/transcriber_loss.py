@@ -79,7 +79,7 @@ class TranscriberLoss:
     instrument_weight: pydantic.NonNegativeFloat = 0.1
     velocity_weight: pydantic.NonNegativeFloat = 1.0
     drum_weight: pydantic.NonNegativeFloat = 0.5
-    detuning_semitones: pydantic.NonNegativeFloat = 0.15
+    detuning_semitones: pydantic.NonNegativeFloat = 0.4
     transposition_semitones: pydantic.NonNegativeInt = 2
     dtype: str = "float32"
 
@@ -102,11 +102,12 @@ class TranscriberLoss:
         self, params: Any, state: Any, batch: Batch, rng: Array
     ) -> tuple[Scalar, tuple[Any, dict[str, Scalar]]]:
         """Each part is summed over the keys, and is a mean over the frames."""
-        waver_rng, room_rng, key_rng, rng = jax.random.split(rng, 4)
+        waver_rng, room_rng, key_rng, tuning_rng, gain_rng = jax.random.split(rng, 5)
         most = self.transposition_semitones
         shift = jax.random.randint(key_rng, (), -most, most + 1)
-        draws = jax.random.normal(rng, (1 + len(batch["audio"]), 1))
-        gain_db, semitones = _GAIN_SPREAD_DB * draws[1:], self.detuning_semitones * draws[0]
+        # Without pitches far from any key, it would hear a flat singer on two keys at once.
+        semitones = self.detuning_semitones * jax.random.uniform(tuning_rng, minval=-1)
+        gain_db = _GAIN_SPREAD_DB * jax.random.normal(gain_rng, (len(batch["audio"]), 1))
         audio = rerecord(room_rng, waver(waver_rng, batch["audio"])) * level.amplitude(gain_db)
         heard = hear(audio, semitones=shift + semitones, dtype=self.dtype)
         made = network_of(self.network, self.dtype).apply({"params": params}, *heard)
