@@ -15,6 +15,7 @@ from signals import RATE
 import unisynth_jax
 from unisynth_jax.cli.main import main
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.models.transcriber import Transcriber
 from unisynth_jax.scores.midi import parse_midi
 from unisynth_jax.scores.reading import read_notes
 
@@ -123,7 +124,13 @@ def test_a_batch_finishes_the_good_files_and_lists_the_bad(tmp_path):
 
 
 def test_a_version_1_transcriber_hears_what_it_did():
-    assert_is(unisynth_jax.transcribe_array(AUDIO, RATE, model=VERSION_1), TUNE)
+    notes = unisynth_jax.transcribe_array(AUDIO, RATE, model=VERSION_1)
+    assert_is(notes.select(~notes.is_drum), TUNE)
+
+
+def test_a_version_1_run_exports(tmp_path):
+    assert unisynth_jax.export(VERSION_1.with_name("transcriber_run"), tmp_path) == 2
+    assert Transcriber.load(tmp_path).config.width == 4
 
 
 @pytest.mark.parametrize(

@@ -24,8 +24,9 @@ TINY = [
     "FRAMES=64",
     "DTYPE='float32'",
     "NetworkConfig.strides=()",
-    "NetworkConfig.width=8",
-    "NetworkConfig.scene_width=8",
+    "NetworkConfig.width=4",
+    "NetworkConfig.scene_width=2",
+    "NetworkConfig.key_width=2",
 ]
 
 
@@ -43,7 +44,7 @@ def folder(tmp_path_factory):
 def test_a_run_is_exported_as_a_transcriber(folder, tmp_path):
     assert unisynth_jax.export(folder / "run", tmp_path) == 2
     saved, (_, trained) = Transcriber.load(tmp_path), weights_at(epath.Path(folder / "run"))
-    assert saved.config.width == 8
+    assert saved.config.width == 4
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-3), saved.weights, trained)
     assert "`harps`" in (tmp_path / "README.md").read_text()
     with pytest.raises(unisynth_jax.UnisynthError, match="--overwrite"):
