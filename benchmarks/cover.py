@@ -1,99 +1,39 @@
 """Measures `unisynth cover` on real singing over a synthetic band: see docs/covers.md.
 
-    python benchmarks/cover.py SINGING_FOLDER SOUNDFONT [--only speed|pitch|bleed]
+    python benchmarks/cover.py SINGING_FOLDER SOUNDFONT speed|memory|pitch|bleed|gate ...
 
-Needs FluidSynth, and Linux or macOS.
+Needs FluidSynth, pretty_midi, and Linux or macOS.
 """
 
 import argparse
 import resource
-import struct
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
-import scipy.signal
 import soundfile
-import soxr
 from convert import EXAMPLES, measure
+from cover_song import (
+    FRAME_S,
+    LOUD,
+    PAUSE,
+    RATE_HZ,
+    SOFT,
+    Song,
+    make_song,
+    stems_with_bleed,
+    track_pitch,
+)
 from scipy import ndimage
 
 import unisynth_jax
+from unisynth_jax.audio.reading import recording_from_array
+from unisynth_jax.audio.stems import Stems
+from unisynth_jax.features.bleed import without_bleed
 
-RATE_HZ = 44100
-FRAME_S = 0.016
-BEAT_S = 0.256
-PAUSE_S, CLIP_S, CLIPS = 3, 7, 6
-SOFT_DB = -25
 VOICE = EXAMPLES / "voice.flac"
-
-
-def track_pitch(audio: np.ndarray) -> np.ndarray:
-    """SwiftF0 alone, in semitones; NaN where it hears no note."""
-    from unisynth_jax.features.pitch import _swift
-
-    mono = soxr.resample(audio.mean(1).astype(np.float32), RATE_HZ, 16000)
-    # Each second at one level, so that a quiet note counts as a loud one does.
-    mono /= ndimage.maximum_filter1d(np.abs(mono), 16000) + 1e-4
-    heard = _swift().detect(mono, 16000)
-    return np.where(heard.confidence > 0.8, 69 + 12 * np.log2(heard.pitch_hz / 440), np.nan)
-
-
-def make_vocal(folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Clips with pauses between, every second one soft. Labels: 0 pause, 1 loud, 2 soft."""
-    paths = sorted(p for p in folder.rglob("*") if p.suffix in (".flac", ".opus", ".wav"))
-    singers = {p.parent: p for p in paths if soundfile.info(p).duration > CLIP_S + 1}
-    pieces, labels = [], []
-    for number, path in enumerate(list(singers.values())[:CLIPS]):
-        audio, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
-        clip = soxr.resample(audio[:, 0], rate_hz, RATE_HZ)[RATE_HZ:][: CLIP_S * RATE_HZ]
-        clip *= scipy.signal.windows.tukey(len(clip), 0.02) * 0.06 / clip.std()
-        pieces += [np.zeros(PAUSE_S * RATE_HZ), clip * 10 ** (number % 2 * SOFT_DB / 20)]
-        labels += [np.zeros(PAUSE_S * RATE_HZ), np.full(len(clip), 1 + number % 2)]
-    return np.outer(np.concatenate(pieces), [1, 0.8]), np.concatenate(labels)
-
-
-def play(notes: list[tuple[int, int, int, int]], soundfont: Path, scratch: Path) -> np.ndarray:
-    """Notes are (channel, key, first beat, beats): piano, strings, bass, violin; drums on 9."""
-    events = [(0, bytes([0xC0 + c, program])) for c, program in enumerate((0, 48, 33, 40))]
-    events += [(0, bytes([0xB0 + c, 10, pan])) for c, pan in enumerate((30, 100, 64, 50))]
-    for channel, key, beat, beats in notes:
-        events += [(beat, bytes([0x90 + channel, key, 90]))]
-        events += [(beat + beats, bytes([0x80 + channel, key, 0]))]
-    track, now = b"\0\xff\x51\3" + round(BEAT_S * 1e6).to_bytes(3), 0
-    for beat, message in sorted(events):
-        track, now = track + bytes([beat - now]) + message, beat
-    track += b"\x10\xff\x2f\0"
-    midi, wav = scratch / "band.mid", scratch / "band.wav"
-    midi.write_bytes(struct.pack(">4sI3H4sI", b"MThd", 6, 0, 1, 1, b"MTrk", len(track)) + track)
-    command = ["fluidsynth", "-niq", "-O", "float", "-r", str(RATE_HZ), "-F", wav, soundfont, midi]
-    subprocess.run(command, check=True)
-    return soundfile.read(wav)[0]
-
-
-def make_band(vocal: np.ndarray, soundfont: Path, scratch: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The whole band, and its violin, which doubles the singer and plays on in the pauses."""
-    rng, sung, per_beat = np.random.default_rng(0), track_pitch(vocal), round(BEAT_S / FRAME_S)
-    rest, violin, key = [], [], 60
-    for beat in range(len(sung) // per_beat):
-        heard = sung[beat * per_beat :][:per_beat]
-        if np.isfinite(heard).any():
-            key = round(np.nanmedian(heard))
-        elif beat % 2:
-            key = int(np.clip(key + rng.integers(-3, 4), 55, 76))
-        if violin and violin[-1][1] == key:
-            violin[-1] = (3, key, violin[-1][2], violin[-1][3] + 1)
-        else:
-            violin.append((3, key, beat, 1))
-        rest += [(9, 42, beat, 1)]
-        if beat % 2 == 0:
-            rest += [(9, 36 + beat % 4, beat, 1), (2, 36 + key % 12, beat, 2)]
-        if beat % 4 == 0:
-            rest += [(c, 48 + 12 * c + key % 12 + k, beat, 4) for c in (0, 1) for k in (0, 4, 7)]
-    others, lead = (play(notes, soundfont, scratch)[: len(vocal)] for notes in (rest, violin))
-    scale = 0.06 / (others + lead).std()
-    return (others + lead) * scale, lead * scale
+# A pause is judged from this long after the singing to this long before it.
+PAUSE_MARGIN_S = 0.2
 
 
 def decibels(audio: np.ndarray) -> float:
@@ -105,31 +45,54 @@ def in_tune(made: np.ndarray, wanted: np.ndarray) -> float:
     return float(np.mean(np.abs(made - wanted)[np.isfinite(wanted)] < 0.5))
 
 
-def write(path: Path, audio: np.ndarray, repeats: int = 1) -> Path:
+def pauses_of(song: Song) -> np.ndarray:
+    return ~ndimage.maximum_filter1d(song.labels != PAUSE, round(2 * PAUSE_MARGIN_S * RATE_HZ))
+
+
+def in_frames(marked: np.ndarray, pitch: np.ndarray) -> np.ndarray:
+    return marked[(np.arange(len(pitch)) * FRAME_S * RATE_HZ).astype(int)]
+
+
+def write(path: Path, *pieces: np.ndarray) -> Path:
     with soundfile.SoundFile(path, "w", RATE_HZ, 2, "PCM_24") as file:
-        for _ in range(repeats):
-            file.write(audio)
+        for piece in pieces:
+            file.write(piece)
     return path
 
 
-def report_speed(vocal: np.ndarray, band: np.ndarray, scratch: Path) -> None:
-    print("| Minutes | `--transpose` | Seconds | Processor seconds | Peak GB |")
-    for minutes, transpose in ((1, "octave"), (4, "octave"), (4, "3"), (12, "3")):
-        for name, audio in (("v.wav", vocal), ("a.wav", band)):
-            write(scratch / name, audio, round(minutes * 60 * RATE_HZ / len(audio)))
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        seconds, gigabytes = measure(
-            *("cover", "--vocals", scratch / "v.wav", "--accompaniment", scratch / "a.wav"),
-            *("--voice", VOICE, "-o", scratch / "out.wav", "--overwrite", "--transpose", transpose),
-            cache=scratch / "cache",
-        )
-        used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-        print(f"| {minutes} | {transpose} | {seconds:.1f} | {used:.1f} | {gigabytes:.2f} |")
+def time_command(label: str, transpose: str, scratch: Path) -> None:
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    seconds, gigabytes = measure(
+        *("cover", "--vocals", scratch / "v.wav", "--accompaniment", scratch / "a.wav"),
+        *("--voice", VOICE, "-o", scratch / "out.wav", "--overwrite", "--transpose", transpose),
+        cache=scratch / "cache",
+    )
+    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    print(f"| {label} | {transpose} | {seconds:.1f} | {used:.1f} | {gigabytes:.2f} |", flush=True)
+
+
+def report_speed(song: Song, scratch: Path) -> None:
+    print("| Song | `--transpose` | Seconds | Processor seconds | Peak GB |")
+    write(scratch / "v.wav", *4 * [song.vocal + 0.05 * song.band])
+    write(scratch / "a.wav", *4 * [song.band])
+    time_command("4 minutes, nothing compiled", "octave", scratch)
+    for transpose in ("octave", "3"):
+        time_command("4 minutes", transpose, scratch)
+
+
+def report_memory(song: Song, scratch: Path) -> None:
+    """Only the first minute is sung: benchmarks/convert.py has the memory of long conversions."""
+    print("| Song | `--transpose` | Seconds | Processor seconds | Peak GB |")
+    for minutes in (1, 12):
+        write(scratch / "v.wav", song.vocal + 0.05 * song.band, *(minutes - 1) * [0.05 * song.band])
+        write(scratch / "a.wav", *minutes * [song.band])
+        time_command(f"{minutes} min", "3", scratch)
 
 
 def cover(
-    vocal: np.ndarray, band: np.ndarray, scratch: Path, transpose: str
+    vocal: np.ndarray, band: np.ndarray, scratch: Path, transpose: str = "octave"
 ) -> tuple[np.ndarray, np.ndarray, float]:
+    """The mix, its vocal and the shift."""
     made = unisynth_jax.cover(
         vocals=write(scratch / "v.wav", vocal),
         accompaniment=write(scratch / "a.wav", band),
@@ -142,72 +105,79 @@ def cover(
     return soundfile.read(made.output)[0], soundfile.read(made.stems[0])[0], made.semitones
 
 
-def report_pitch(vocal: np.ndarray, band: np.ndarray, scratch: Path) -> None:
-    print("| `--transpose` | Shift | Within 50 cents | Vocal dB | Band dB | Samples that differ |")
-    for transpose in ("octave", "3", "-5"):
+def report_pitch(song: Song, scratch: Path) -> None:
+    print("| Band | `--transpose` | Shift | In tune | Vocal dB | Band dB | Samples that differ |")
+    wanted = track_pitch(song.vocal)
+    loud = (2.5 * song.vocal).clip(-1, 1), (4 * song.band).clip(-1, 1)
+    for name, (vocal, band), transpose in (
+        ("Quiet", (song.vocal, song.band), "octave"),
+        ("Clipping", loud, "-12"),
+        ("Quiet", (song.vocal, song.band), "3"),
+    ):
         mix, sung, shift = cover(vocal, band, scratch, transpose)
         differing = np.count_nonzero(mix - sung != soundfile.read(scratch / "a.wav")[0])
         print(
-            f"| {transpose} | {shift:+.0f} "
-            f"| {in_tune(track_pitch(sung), track_pitch(vocal) + shift):.1%} "
+            f"| {name} | {transpose} | {shift:+.0f} "
+            f"| {in_tune(track_pitch(sung), wanted + shift):.1%} "
             f"| {decibels(sung) - decibels(vocal):+.2f} "
             f"| {decibels(mix - sung) - decibels(band):+.2f} | {differing} |"
         )
 
 
-def leaks(band: np.ndarray, violin: np.ndarray) -> dict[str, np.ndarray]:
-    rng = np.random.default_rng(0)
-    dull = scipy.signal.lfilter(*scipy.signal.butter(2, [200, 3000], "band", fs=RATE_HZ), band, 0)
-    room = rng.normal(size=(RATE_HZ // 3, 2)) * np.logspace(0, -3, RATE_HZ // 3)[:, None]
-    room /= 2 * np.linalg.norm(room, axis=0)
-    room[130] += 1
-    swell = np.sin(np.arange(len(band)) * np.pi / (5 * RATE_HZ))[:, None] ** 2
-    return {
-        "None": 0 * band,
-        "-15 dB": 10 ** (-15 / 20) * band,
-        "-40 dB": 0.01 * band,
-        "-15 dB, band-passed, 12 ms late": 10 ** (-15 / 20) * np.roll(dull, 529, axis=0),
-        "-25 dB, through a room": 0.056 * scipy.signal.fftconvolve(band, room, axes=0)[: len(band)],
-        "-20 dB, the violin alone": 0.1 * violin,
-        "-20 dB, coming and going": 0.1 * swell * band,
-    }
+def report_bleed(song: Song, scratch: Path) -> None:
+    print("| Bleed at -25 dB | Pauses sung | Loud in tune | Soft in tune | Soft dB |")
+    wanted, soft = track_pitch(song.vocal), song.labels == SOFT
+    pause, labels = in_frames(pauses_of(song), wanted), in_frames(song.labels, wanted)
+    for name, vocal, band in [("None", song.vocal, song.band), *stems_with_bleed(song, -25)]:
+        _, sung, shift = cover(vocal, band, scratch)
+        heard = track_pitch(sung) - shift
+        tuned = [f"{in_tune(heard[labels == k], wanted[labels == k]):.0%}" for k in (LOUD, SOFT)]
+        print(
+            f"| {name} | {np.isfinite(heard[pause]).mean():.1%} | {' | '.join(tuned)} "
+            f"| {decibels(sung[soft]) - decibels(song.vocal[soft]):+.1f} |",
+            flush=True,
+        )
 
 
-def report_bleed(
-    vocal: np.ndarray, labels: np.ndarray, band: np.ndarray, violin: np.ndarray, scratch: Path
-) -> None:
-    print("| Bleed | Command | Pauses sung | Pauses dB | Loud in tune | Soft in tune | Soft dB |")
-    wanted, soft = track_pitch(vocal), labels == 2
-    pause = ~ndimage.maximum_filter1d(labels > 0, RATE_HZ // 2)
-    at = (np.arange(len(wanted)) * FRAME_S * RATE_HZ).astype(int)
-    for name, leak in leaks(band, violin).items():
-        plain = unisynth_jax.convert_array(vocal + leak, RATE_HZ, VOICE, transpose=0).samples
-        for command, sung in (
-            ("convert", plain),
-            ("cover", cover(vocal + leak, band, scratch, "0")[1]),
+def sounding(vocal: np.ndarray, band: np.ndarray) -> np.ndarray:
+    """The samples at which the converter is given anything but silence."""
+    stems = Stems(*(recording_from_array(each, RATE_HZ) for each in (vocal, band)))
+    return without_bleed(stems).samples.read(0, len(vocal))[:, 0] != 0
+
+
+def report_gate(song: Song, scratch: Path) -> None:
+    print("| Bleed | dB | Pauses open | Bleed alone open | Loud kept | Soft kept |")
+    pitch, pause, start = track_pitch(song.vocal), pauses_of(song), slice(15 * RATE_HZ)
+    labels = in_frames(song.labels, pitch) * np.isfinite(pitch)
+    unsung = Song(0 * song.vocal[start], song.labels[start], song.band[start], song.violin[start])
+    for level_db in (-15, -35):
+        for (name, *stems), (_, *alone) in zip(
+            stems_with_bleed(song, level_db), stems_with_bleed(unsung, level_db), strict=True
         ):
-            heard = track_pitch(sung)
-            loud, quiet = (in_tune(heard[labels[at] == k], wanted[labels[at] == k]) for k in (1, 2))
+            is_open = sounding(*stems)
+            kept = [f"{in_frames(is_open, pitch)[labels == k].mean():.0%}" for k in (LOUD, SOFT)]
             print(
-                f"| {name} | {command} | {np.isfinite(heard[pause[at]]).mean():.1%} "
-                f"| {decibels(sung[pause]) - decibels(band):.0f} | {loud:.0%} | {quiet:.0%} "
-                f"| {decibels(sung[soft]) - decibels(vocal[soft]):+.1f} |"
+                f"| {name} | {level_db} | {is_open[pause].mean():.1%} "
+                f"| {sounding(*alone).mean():.1%} | {' | '.join(kept)} |",
+                flush=True,
             )
 
+
+REPORTS = {
+    "speed": report_speed,
+    "memory": report_memory,
+    "pitch": report_pitch,
+    "bleed": report_bleed,
+    "gate": report_gate,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("singing", type=Path, help="a subfolder for each singer")
     parser.add_argument("soundfont", type=Path)
-    parser.add_argument("--only", choices=("speed", "pitch", "bleed"))
+    parser.add_argument("reports", nargs="+", choices=REPORTS)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        vocal, labels = make_vocal(options.singing)
-        band, violin = make_band(vocal, options.soundfont, scratch)
-        if options.only in (None, "speed"):
-            report_speed(vocal, band, scratch)
-        if options.only in (None, "pitch"):
-            report_pitch(vocal, band, scratch)
-        if options.only in (None, "bleed"):
-            report_bleed(vocal, labels, band, violin, scratch)
+        song = make_song(options.singing, options.soundfont, Path(folder))
+        for report in options.reports:
+            REPORTS[report](song, Path(folder))

@@ -45,6 +45,16 @@ def test_stems_that_do_not_belong_together_are_refused():
         matched(np.zeros((8000, 2)), np.zeros((8000, 6)))
 
 
+def test_a_vocal_is_taken_out_of_its_song_in_the_songs_shape():
+    vocal, band = noise(1, -20, 8000), noise(1, -20, 8000, seed=1)
+    song = recording_from_array(vocal + band, 8000, "song.wav")
+    stereo = np.outer(np.pad(vocal, (0, 100)), [1.5, 0.5])
+    stems = Stems.within(song, recording_from_array(stereo, 8000))
+    np.testing.assert_allclose(samples(stems.accompaniment), band[:, None], atol=1e-6)
+    with pytest.raises(UnisynthError, match=r"v\.wav: lasts 0\.50 s, but song\.wav lasts 1\.00"):
+        Stems.within(song, recording_from_array(vocal[:4000], 8000, "v.wav"))
+
+
 def test_the_vocal_dips_only_where_it_has_no_room():
     band = np.zeros(8000)
     band[[2000, 6000]] = 0.79, -0.98

@@ -117,6 +117,16 @@ def test_a_silent_vocal_gives_the_accompaniment_even_past_full_scale(cover):
     np.testing.assert_array_equal(read(cover(transpose="range"))[0], 9 * BAND)
 
 
+@pytest.mark.parametrize("stems", [(0.1 * BAND, BAND), (VOCAL, VOCAL + BAND)], ids=["bleed", "mix"])
+def test_a_vocal_that_the_accompaniment_holds_is_left_out_with_a_notice(
+    cover, stems, caplog, monkeypatch
+):
+    monkeypatch.setattr(logging.getLogger("unisynth_jax"), "propagate", True)
+    write_stems(*stems)
+    assert rms_db(read(cover())[1].ravel()) < rms_db(stems[0].ravel()) - 10
+    assert "v.wav: most of it also sounds in a.wav" in caplog.text
+
+
 @pytest.mark.parametrize("channels", [1, 2])
 def test_a_song_is_separated_and_keeps_its_shape(cover, folder, channels):
     pytest.importorskip("demucs.apply")

@@ -16,8 +16,7 @@ from unisynth_jax.audio.spool import Spool
 from unisynth_jax.errors import UnisynthError
 
 # Codecs pad a file by less than this.
-MOST_PADDING_S = 0.1
-
+_MOST_PADDING_S = 0.1
 _CEILING = 0.99
 _DUCKING_HOP_S = 0.002
 
@@ -33,19 +32,33 @@ def peak_of(audio: Spool) -> float:
     return float(max(np.abs(block).max() for block in audio.blocks(BLOCK_SAMPLES)))
 
 
+def energy_of(audio: Spool) -> float:
+    return sum(float(np.square(block).sum()) for block in audio.blocks(BLOCK_SAMPLES))
+
+
+def check_same_length(vocal: Recording, other: Recording) -> None:
+    if abs(vocal.seconds - other.seconds) > _MOST_PADDING_S:
+        raise UnisynthError(
+            f"{vocal.name}: lasts {vocal.seconds:.2f} s, but {other.name} lasts "
+            f"{other.seconds:.2f} s; export both at the same length, from the start of the song"
+        )
+
+
 def fitted(blocks: _Blocks, *, rate_hz: int, like: Recording) -> Recording:
-    """Audio at `rate_hz`, brought to the rate and length of `like`. Mono fills every channel."""
+    """Audio at `rate_hz`, in the shape of `like`. Other channels go through mono."""
     samples, length = Spool((like.channels,)), len(like.samples)
     for block in resample_blocks(blocks, rate_hz, like.rate_hz):
         block = block[: length - len(samples)]
+        if block.shape[1] != like.channels:
+            block = block.mean(1, keepdims=True)
         samples.append(np.broadcast_to(block, (len(block), like.channels)))
     samples.append(np.zeros((length - len(samples), like.channels)))
     return dataclasses.replace(like, samples=samples)
 
 
-def _widest(*subtypes: str | None) -> str | None:
+def _widest(*recordings: Recording) -> str | None:
     """At least 16 bits, and None if all are lossy."""
-    lossless = [each for each in subtypes if each]
+    lossless = [each.subtype for each in recordings if each.subtype]
     return max("PCM_16", *lossless, key=LOSSLESS_SUBTYPES.index) if lossless else None
 
 
@@ -59,36 +72,28 @@ class Stems:
     @classmethod
     def matched(cls, vocal: Recording, accompaniment: Recording) -> Self:
         """The accompaniment sets the rate and length, so that its samples can stay as they are."""
-        if abs(vocal.seconds - accompaniment.seconds) > MOST_PADDING_S:
-            raise UnisynthError(
-                f"{vocal.name}: lasts {vocal.seconds:.2f} s, but {accompaniment.name} lasts "
-                f"{accompaniment.seconds:.2f} s; export both stems at the same length, from the "
-                "start of the song"
-            )
+        check_same_length(vocal, accompaniment)
         counts = {vocal.channels, accompaniment.channels}
         if len(counts) > 1 and counts != {1, 2}:
             raise UnisynthError(
                 f"{vocal.name}: its channels ({vocal.channels}) cannot be placed among those of "
                 f"{accompaniment.name} ({accompaniment.channels}); export both with the same ones"
             )
-        shape = (max(counts),)
-        blocks = accompaniment.samples.blocks(BLOCK_SAMPLES)
-        band = dataclasses.replace(
-            accompaniment,
-            samples=Spool.from_blocks(
-                (np.broadcast_to(b, (len(b), *shape)) for b in blocks), shape
-            ),
-            subtype=_widest(vocal.subtype, accompaniment.subtype),
-        )
+        band = dataclasses.replace(accompaniment, subtype=_widest(vocal, accompaniment))
+        if band.channels < vocal.channels:
+            doubled = (block.repeat(2, axis=1) for block in band.samples.blocks(BLOCK_SAMPLES))
+            band = dataclasses.replace(band, samples=Spool.from_blocks(doubled, (2,)))
         voice = fitted(vocal.samples.blocks(BLOCK_SAMPLES), rate_hz=vocal.rate_hz, like=band)
         return cls(dataclasses.replace(voice, name=vocal.name), band)
 
     @classmethod
     def within(cls, song: Recording, vocal: Recording) -> Self:
-        """The accompaniment is all of the song that is not in `vocal`."""
-        rest = (whole - part for whole, part in _in_step(song, vocal, BLOCK_SAMPLES))
-        song = dataclasses.replace(song, subtype=_widest(song.subtype))
-        return cls(dataclasses.replace(song, samples=vocal.samples), holding(song, rest))
+        """In the song's shape. The accompaniment is all of the song that is not in `vocal`."""
+        check_same_length(vocal, song)
+        song = dataclasses.replace(song, subtype=_widest(song))
+        voice = fitted(vocal.samples.blocks(BLOCK_SAMPLES), rate_hz=vocal.rate_hz, like=song)
+        rest = (whole - part for whole, part in _in_step(song, voice, BLOCK_SAMPLES))
+        return cls(dataclasses.replace(voice, name=vocal.name), holding(song, rest))
 
     def with_room(self) -> tuple[Self, float]:
         """Dips the vocal wherever the sum would clip. Also gives the decibels that it loses."""

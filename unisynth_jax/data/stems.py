@@ -7,11 +7,9 @@ from etils import epath
 from unisynth_jax.audio.channels import at_mel_rate, plan_channels
 from unisynth_jax.audio.reading import AUDIO_SUFFIXES, Recording, read_recording
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.audio.stems import check_same_length
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.store.locations import readable
-
-# Codecs pad a file by less than this.
-_MOST_DIFFERENCE_S = 0.1
 
 
 def find_stem(folder: epath.Path, clip_path: str) -> epath.Path:
@@ -29,8 +27,5 @@ def read_stem(folder: epath.Path, clip_path: str, mix: Recording) -> Spool:
     """Mono at the mel's rate."""
     with readable(find_stem(folder, clip_path)) as file:
         stem = read_recording(file)
-        if abs(stem.seconds - mix.seconds) > _MOST_DIFFERENCE_S:
-            raise UnisynthError(
-                f"{file}: lasts {stem.seconds:.2f} s, and its mix {mix.seconds:.2f} s"
-            )
+    check_same_length(stem, mix)
     return at_mel_rate(stem, *plan_channels(stem, "mix"))

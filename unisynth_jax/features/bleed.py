@@ -1,87 +1,108 @@
 """Takes out of a vocal stem what has leaked into it from the accompaniment.
 
-Bleed is a quiet, filtered copy of the accompaniment, locked to it in phase, as no singer is even
-in unison. So a short filter for each frequency is fitted every few seconds, and what it predicts
-is subtracted. Where nothing else is left, the stem is silenced. No rule looks at the vocal's
-own level, which is why soft singing stays.
+What can be predicted is subtracted. Reverberation cannot, but its partials are still the
+accompaniment's. So a frame is silenced if it resembles the accompaniment and has too few partials
+of its own. No rule looks at the stem's own level, which is why soft singing stays.
 """
 
 import numpy as np
-from jaxtyping import Bool, Complex, Float
-from scipy import ndimage
+from jaxtyping import Bool, Float
+from scipy import ndimage, signal
 
 from unisynth_jax.audio import gain, stft
 from unisynth_jax.audio.decoding import BLOCK_SAMPLES
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.audio.resampling import resample_blocks
 from unisynth_jax.audio.spool import Spool
-from unisynth_jax.audio.stems import holding
+from unisynth_jax.audio.stems import Stems, holding
 from unisynth_jax.diffusion import windows
+from unisynth_jax.features import leaks
+from unisynth_jax.features.leaks import LAG_FRAMES, TINY, Power, Spectra, power
 
 _RATE_HZ = 11025
 _HOP = 256
 _FIT_FRAMES, _OVERLAP_FRAMES = 172, 44
-_LAG_FRAMES = (-1, 0, 1, 2)
-_FITS = 3
-# Ratios of power. A stronger path is the singer leaking the other way, into the accompaniment.
-_MOST_PATH_GAIN = 0.15
-_FAINTEST_BLEED = 1e-6
-_LEAST_CANCELLATION = 1.5
-_LEAST_VOICE_SHARE = 0.002
-_MISSED_SHARE = 0.1
 
-_LEAST_COSINE = 0.6
-_IN_PHASE_FRAMES = 15
-_POOLED_BINS = 17
-_SHORTEST_SOUND_FRAMES = 4
-_MARGIN_FRAMES = 6
-_TINY = 1e-12
+# Power that is left after each frame, as in a hall that rings for 1.1 s.
+_RINGING = 0.75
+_ENVELOPE_BINS = 33
+_PARTIAL_DB, _OWN_PARTIAL_DB = 7, 11
+_MISSED_SHARE, _MOST_BURIED_GAIN = 0.05, 0.03
+# Low, so that one loud partial in unison with an instrument cannot decide.
+_WEIGHT_POWER = 0.3
 
-_Spectra = Complex[np.ndarray, "bins frames _channels"]
+_LEAST_LIKENESS = 0.25
+_SURE_OWN_SHARE, _LEAST_OWN_SHARE = 0.16, 0.03
+_SMOOTHED_FRAMES = 7
+_BRIDGED_FRAMES, _PHRASE_GAP_FRAMES = 13, 65
+_ONSET_FRAMES, _CONSONANT_FRAMES = 2, 6
 
-
-def _power(spectra: _Spectra) -> Float[np.ndarray, "bins frames"]:
-    return np.einsum("bfc->bf", stft.power_of(spectra))
+_Frames = Float[np.ndarray, " frames"]
 
 
-def _predict(vocal: _Spectra, taps: _Spectra) -> _Spectra:
-    """Least squares, weighted against what is left over, so that singing hardly counts."""
-    heard, band = _power(vocal), _power(taps) / len(_LAG_FRAMES)
-    # Bleed may come and go, so a silent frame says nothing of its neighbours.
-    counts = heard.sum(0) > _FAINTEST_BLEED * band.sum(0)
-    floor = 1e-2 * _FAINTEST_BLEED * band.mean(1, keepdims=True) + _TINY
-    adjoint, left = np.ascontiguousarray(taps.conj().swapaxes(1, 2)), heard
-    for _ in range(_FITS):
-        weighted = adjoint * (counts / (ndimage.uniform_filter(left, 3).clip(0) + floor))[:, None]
-        gram = weighted @ taps
-        ridge = 1e-4 * np.einsum("bii->b", gram).real / taps.shape[2] + 1
-        gram += ridge[:, None, None] * np.eye(taps.shape[2], dtype=np.float32)
-        paths = np.linalg.solve(gram, weighted @ vocal)
-        bleed = taps @ paths
-        left = _power(vocal - bleed)
-    cancelled = np.log((heard + floor) / (left + floor)) @ counts / max(counts.sum(), 1)
-    is_quiet = stft.power_of(paths).sum(1).max(1) < _MOST_PATH_GAIN
-    pooled = ndimage.uniform_filter1d(cancelled * is_quiet, _POOLED_BINS)
-    is_real = pooled > np.log(_LEAST_CANCELLATION)
-    bleed *= (is_real & is_quiet)[:, None, None]
-    return bleed * (_power(vocal - bleed).sum(0) < heard.sum(0))[:, None]
+def _ringing(band: Power) -> Power:
+    return np.maximum(signal.lfilter([1 - _RINGING], [1, -_RINGING], band), band / 2).astype("f")
 
 
-def _outweighs(rest: _Spectra, bleed: _Spectra) -> Bool[np.ndarray, " frames"]:
-    """What the subtraction misses lies under the bleed's own partials, and a voice between them."""
-    left, taken = _power(rest), _power(bleed)
-    apart = (left * (left > _MISSED_SHARE * ndimage.maximum_filter(taken, (3, 5)))).sum(0)
-    return apart >= np.maximum(_LEAST_VOICE_SHARE * taken.sum(0), _MISSED_SHARE * left.sum(0))
+def _over_envelope_db(spectrum: Power) -> Power:
+    decibels = 10 * np.log10(spectrum + 1e-6 * spectrum.max(0) + TINY)
+    return decibels - ndimage.uniform_filter1d(decibels, _ENVELOPE_BINS, axis=0)
 
 
-def _is_in_phase(rest: _Spectra, played: _Spectra) -> Bool[np.ndarray, " frames"]:
-    """A separator leaks one instrument, or for a moment. That fits no filter, but keeps phase."""
-    left, band = _power(rest), _power(played)
-    cosines = np.einsum("bfc->bf", (rest * played.conj()).real) / (np.sqrt(left * band) + _TINY)
-    # Under 1, so that one partial in unison with an instrument cannot decide.
-    weights = left**0.7
-    votes = (weights * cosines * (left < _MOST_PATH_GAIN * band)).sum(0) / (weights.sum(0) + _TINY)
-    return np.abs(ndimage.median_filter(votes, _IN_PHASE_FRAMES)) > _LEAST_COSINE
+def _likeness(heard: Power, band: Power) -> _Frames:
+    """How well the two spectra's partials correlate."""
+    ours, theirs = _over_envelope_db(heard), _over_envelope_db(band)
+    weights = heard**_WEIGHT_POWER
+    spreads = (weights * ours**2).sum(0) * (weights * theirs**2).sum(0)
+    return (weights * ours * theirs).sum(0) / (np.sqrt(spreads) + TINY)
+
+
+def _own_share(left: Power, band: Power, *, filtered: Power, masked: Power) -> _Frames:
+    """Of the partials that are `left` after a subtraction, the share that is not the band's."""
+    # With a trace of what was taken, the last remains of a leak are a small share of something.
+    traced = left + 0.01 * filtered + 0.2 * masked
+    heights_db = _over_envelope_db(traced)
+    is_own = heights_db - _over_envelope_db(band).clip(0) * (left < band) > _OWN_PARTIAL_DB
+    # What a subtraction misses lies under and beside the partials that it took.
+    is_own &= left > ndimage.maximum_filter(_MISSED_SHARE * filtered + masked, (3, 5))
+    # Where other instruments bury the one that leaks, its phase cannot be seen.
+    mask_gain = masked.sum(0) / ((band * (masked > 0)).sum(0) + TINY)
+    is_own &= left > np.minimum(4 * mask_gain, _MOST_BURIED_GAIN) * band
+    partials = traced**_WEIGHT_POWER * (heights_db > _PARTIAL_DB)
+    return (partials * is_own).sum(0) / (partials.sum(0) + TINY)
+
+
+def _examine(
+    heard: Spectra, taps: list[Spectra], direct: Spectra
+) -> tuple[Spectra, _Frames, _Frames]:
+    """The stem less the leak that fits each frame best, its likeness and its own share."""
+    filtered = leaks.through_filter(heard, np.concatenate(taps, axis=2))
+    masked, is_masked = leaks.through_mask(heard, direct)
+    # A mask also takes some of the voice, so it must do clearly better than a filter that fits.
+    to_beat = power(heard - filtered) - _MISSED_SHARE * power(filtered)
+    by_mask = (power(heard - masked).sum(0) < to_beat.sum(0))[:, None]
+    filtered, masked = filtered * ~by_mask, masked * by_mask
+    rest, whole, band = heard - filtered - masked, power(heard), _ringing(power(direct))
+    own_share = _own_share(
+        np.minimum(power(rest), whole), band, filtered=power(filtered), masked=power(masked)
+    )
+    return rest, np.maximum(_likeness(whole, band), is_masked), own_share
+
+
+def _more_than_bleed(likeness: _Frames, own_share: _Frames) -> Bool[np.ndarray, " frames"]:
+    likeness, own_share = (
+        ndimage.median_filter(each, _SMOOTHED_FRAMES) for each in (likeness, own_share)
+    )
+    # A doubtful frame counts between sure ones, so that no phrase trails off into bleed.
+    is_sure = own_share > _SURE_OWN_SHARE
+    in_phrase = ndimage.grey_closing(ndimage.maximum_filter1d(is_sure, 5), _PHRASE_GAP_FRAMES)
+    is_voice = ndimage.binary_propagation(is_sure, mask=in_phrase & (own_share > _LEAST_OWN_SHARE))
+    return ndimage.grey_closing(is_voice | (likeness < _LEAST_LIKENESS), _BRIDGED_FRAMES)
+
+
+def _gate(is_open: Bool[np.ndarray, " frames"], *, margin: int) -> _Frames:
+    widened = ndimage.maximum_filter1d(is_open, 2 * margin + 1)
+    return ndimage.convolve1d(widened.astype(float), [0.25, 0.5, 0.25])
 
 
 def _at_low_rate(recording: Recording, *, as_mono: bool = False) -> Spool:
@@ -92,38 +113,52 @@ def _at_low_rate(recording: Recording, *, as_mono: bool = False) -> Spool:
     return Spool.from_blocks(low, (1 if as_mono else recording.channels,))
 
 
-def without_bleed(vocal: Recording, accompaniment: Recording) -> Recording:
-    low = _at_low_rate(vocal)
-    band = _at_low_rate(accompaniment, as_mono=accompaniment.channels > 2)
+def _spectra(audio: Spool, first: int, stop: int) -> Spectra:
+    found = stft.spectra_at(audio, _HOP * np.arange(first, stop), size=stft.HOPS_PER_WINDOW * _HOP)
+    return np.ascontiguousarray(found.transpose(2, 0, 1))
 
-    def spectra(audio: Spool, first: int, stop: int) -> _Spectra:
-        found = stft.spectra_at(audio, _HOP * np.arange(first, stop), size=4 * _HOP)
-        return np.ascontiguousarray(found.transpose(2, 0, 1))
+
+def _subtracted(vocal: Spool, band: Spool) -> tuple[Spool, Bool[np.ndarray, " frames"]]:
+    """The vocal less its leaks, and the frames in which more than bleed sounds."""
+    is_mono = all((block == block[:, :1]).all() for block in vocal.blocks(BLOCK_SAMPLES))
 
     def compute(window: windows.Window) -> np.ndarray:
-        """A row for each hop: the bleed's samples, and then 1 if more than bleed sounds."""
+        """A row for each hop: its samples, its likeness to the band and its own share."""
         first, stop = window.start - 1, window.stop + 2
-        heard = spectra(low, first, stop)
-        played = spectra(band, first - max(_LAG_FRAMES), stop - min(_LAG_FRAMES))
-        taps = [played[:, max(_LAG_FRAMES) - lag :][:, : stop - first] for lag in _LAG_FRAMES]
-        bleed = _predict(heard, np.concatenate(taps, axis=2))
-        hops = stft.overlap_add(bleed.transpose(1, 2, 0)).reshape(window.size, -1)
-        rest, direct = heard - bleed, np.broadcast_to(taps[_LAG_FRAMES.index(0)], heard.shape)
-        sounds = _outweighs(rest, bleed) & ~_is_in_phase(rest, direct)
-        return np.column_stack([hops, sounds[1:-2]])
+        heard = _spectra(vocal, first, stop)
+        played = _spectra(band, first - max(LAG_FRAMES), stop - min(LAG_FRAMES))
+        taps = [played[:, max(LAG_FRAMES) - lag :][:, : stop - first] for lag in LAG_FRAMES]
+        direct = taps[LAG_FRAMES.index(0)]
+        if is_mono:
+            direct = direct.mean(2, keepdims=True)
+        rest, likeness, own_share = _examine(heard, taps, np.broadcast_to(direct, heard.shape))
+        hops = stft.overlap_add(rest.transpose(1, 2, 0)).reshape(window.size, -1)
+        return np.column_stack([hops, likeness[1:-2], own_share[1:-2]])
 
-    bleed, verdicts = Spool((vocal.channels,)), []
-    frames, overlap = len(low) // _HOP + 1, _OVERLAP_FRAMES
+    rest, verdicts = Spool(vocal.row_shape), []
+    frames, overlap = len(vocal) // _HOP + 1, _OVERLAP_FRAMES
     for rows in windows.stream(compute, frames, sizes=[_FIT_FRAMES], overlap=overlap, fade=overlap):
-        bleed.append(rows[:, :-1].reshape(-1, vocal.channels))
-        verdicts.append(rows[:, -1] > 0.5)
-    sounds = ndimage.minimum_filter1d(np.concatenate(verdicts), _SHORTEST_SOUND_FRAMES)
-    # The margin keeps consonants, which may lie above the band that was compared.
-    kept = ndimage.maximum_filter1d(sounds, _SHORTEST_SOUND_FRAMES + 2 * _MARGIN_FRAMES)
-    gains = ndimage.convolve1d(kept.astype(float), [0.25, 0.5, 0.25])
+        rest.append(rows[:, :-2].reshape(-1, *vocal.row_shape))
+        verdicts.append(rows[:, -2:].copy())
+    return rest, _more_than_bleed(*np.concatenate(verdicts).T)
 
-    rest = Spool((vocal.channels,))
-    for block in resample_blocks(bleed.blocks(BLOCK_SAMPLES), _RATE_HZ, vocal.rate_hz):
-        block = block[: len(vocal.samples) - len(rest)]
-        rest.append(vocal.samples.read(len(rest), len(rest) + len(block)) - block)
-    return holding(vocal, gain.apply(rest, gains, hop=_HOP * vocal.rate_hz / _RATE_HZ))
+
+def without_bleed(stems: Stems) -> Recording:
+    """The vocal. A clean one comes back all but unchanged."""
+    vocal, band = stems.vocal, stems.accompaniment
+    low = _at_low_rate(vocal)
+    rest, sounds = _subtracted(low, _at_low_rate(band, as_mono=band.channels > 2))
+    kept = Spool.from_blocks(
+        gain.apply(rest, _gate(sounds, margin=_ONSET_FRAMES), hop=_HOP), low.row_shape
+    )
+    removed = (
+        low.read(start, start + BLOCK_SAMPLES) - kept.read(start, start + BLOCK_SAMPLES)
+        for start in range(0, len(kept), BLOCK_SAMPLES)
+    )
+    cleaned = Spool(low.row_shape)
+    for block in resample_blocks(removed, _RATE_HZ, vocal.rate_hz):
+        block = block[: len(vocal.samples) - len(cleaned)]
+        cleaned.append(vocal.samples.read(len(cleaned), len(cleaned) + len(block)) - block)
+    # Above the band that was compared, the gate stays open for consonants. No pitch is left there.
+    gains = _gate(sounds, margin=_CONSONANT_FRAMES)
+    return holding(vocal, gain.apply(cleaned, gains, hop=_HOP * vocal.rate_hz / _RATE_HZ))

@@ -14,9 +14,10 @@ from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.reading import Recording
 from unisynth_jax.audio.resampling import resample_blocks
 from unisynth_jax.audio.spool import Spool
-from unisynth_jax.audio.stems import fitted
+from unisynth_jax.audio.stems import Stems, fitted
 from unisynth_jax.diffusion import windows
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features.bleed import without_bleed
 from unisynth_jax.store.checksums import checksum_of
 from unisynth_jax.store.hub import hub_file
 
@@ -130,6 +131,10 @@ class Demucs:
         def blocks() -> Iterator[np.ndarray]:
             for block in self._vocal_blocks(song):
                 advance(len(block) / rate_hz / song.seconds)
-                yield block if song.channels == channels else block.mean(1, keepdims=True)
+                yield block
 
         return fitted(blocks(), rate_hz=rate_hz, like=song)
+
+    def stems(self, song: Recording, advance: Callable[[float], None]) -> Stems:
+        """They sum to the song: what bled into the vocal goes back to the accompaniment."""
+        return Stems.within(song, without_bleed(Stems.within(song, self.vocal_stem(song, advance))))

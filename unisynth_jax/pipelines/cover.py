@@ -12,7 +12,7 @@ from unisynth_jax.audio.channels import ChannelMode
 from unisynth_jax.audio.decoding import BLOCK_SAMPLES
 from unisynth_jax.audio.pitch_shift import shift_pitch
 from unisynth_jax.audio.reading import Recording, read_recording
-from unisynth_jax.audio.stems import Stems, holding, peak_of
+from unisynth_jax.audio.stems import Stems, energy_of, holding, peak_of
 from unisynth_jax.audio.writing import check_extension, check_writable, holds_floats, write_audio
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.bleed import without_bleed
@@ -35,6 +35,7 @@ from unisynth_jax.store.voice_file import Voice
 
 _STEM_NAMES = ("vocals.wav", "accompaniment.wav")
 _MOST_LOST_DB = 0.5
+_LEAST_KEPT_SHARE = 0.5
 _SEPARATION_SHARE_OF_WORK = 0.8
 
 _log = logging.getLogger(__name__)
@@ -65,10 +66,16 @@ def _sources(
     return [vocals, accompaniment]
 
 
-def _separated(song: Recording, separator: Demucs, advance: Advance) -> Stems:
-    """What Demucs let through into the vocal goes back to the accompaniment."""
-    rough = Stems.within(song, separator.vocal_stem(song, advance))
-    return Stems.within(song, without_bleed(rough.vocal, rough.accompaniment))
+def _cleaned(given: Stems) -> Stems:
+    vocal, band = without_bleed(given), given.accompaniment
+    if energy_of(vocal.samples) < _LEAST_KEPT_SHARE * energy_of(given.vocal.samples):
+        _log.warning(
+            "%s: most of it also sounds in %s, and was left out as bleed; "
+            "the accompaniment must not hold the vocal",
+            vocal.name,
+            band.name,
+        )
+    return Stems(vocal, band)
 
 
 def _sung(
@@ -197,9 +204,9 @@ def cover(
         return advance
 
     if isinstance(given, Demucs):
-        old = _separated(recordings[0], given, stage(_SEPARATION_SHARE_OF_WORK))
+        old = given.stems(recordings[0], stage(_SEPARATION_SHARE_OF_WORK))
     else:
-        old = Stems(without_bleed(given.vocal, given.accompaniment), given.accompaniment)
+        old = _cleaned(given)
     sung = _sung(old.vocal, system, target, settings, stage(1 - done))
     shift = sung.semitones[0]
     band_shift = accompaniment_shift(shift)
