@@ -178,6 +178,10 @@ def test_the_report_of_several_systems(tmp_path, speech, monkeypatch, capsys):
         "differ in length",
     ):
         assert doubt in page.text and doubt in shown.err
+    assert "all_fad†" in page.text
+    # A copy has no worst clip by pitch, which the other voice has.
+    worst = page.text.partition("Worst clips")[2]
+    assert "worst in rpa" not in worst.partition("two/out")[0] and "worst in rpa" in worst
     assert ODD_NAME in page.text and texts["-b"] in page.text and "script" not in page.addresses
     assert all(each.startswith("data:") for found in page.addresses.values() for each in found)
     (tmp_path / "heard.mp3").write_bytes(base64.b64decode(page.addresses["audio"][0].split(",")[1]))
