@@ -18,6 +18,7 @@ from unisynth_jax.data.measuring import NoVoiceError, rng_for
 from unisynth_jax.data.records import Record, record_take
 from unisynth_jax.data.takes import Take, read_takes
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.evaluation.seen_voices import own_name
 from unisynth_jax.models.system import System
 from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.pipelines.results import Sources, listed
@@ -28,6 +29,7 @@ from unisynth_jax.pipelines.systems import (
     save_system,
 )
 from unisynth_jax.pipelines.voice import real_recordings
+from unisynth_jax.store import performers
 from unisynth_jax.store.locations import locate
 from unisynth_jax.store.model_folder import folder_of
 from unisynth_jax.training.loop import seeded
@@ -121,7 +123,9 @@ def adapt(
     trainable = dataclasses.replace(system.config.model, dtype=runtime.fast_dtype())
     mesh = Parallelism().mesh(jax.local_devices()[:1])
     stepper = Stepper(trainable, config, next(batches(0)), mesh=mesh)
-    state, previous = stepper.initial_state(system.weights), None
+    # A voice alone leaves a T5-All's instruments unused.
+    used = {name: system.weights[name] for name in stepper.abstract_state.params}
+    state, previous = stepper.initial_state(used), None
     for done, batch in zip(range(1, steps + 1), batches(0), strict=False):
         state, metrics = stepper(state, batch)
         # Waiting for the step before leaves the devices work to do.
@@ -135,5 +139,9 @@ def adapt(
         f"# UniSynth model\n\nAdapted for {steps:,} steps to {seconds / 60:.1f} minutes of one "
         f"voice. The licence of the model that it started from still holds.\n"
     )
-    save_system(dataclasses.replace(system, weights=state.params), output, card=card)
+    heard = system.performers
+    if heard:  # One name must not pass for the whole list of a model that has none.
+        heard |= {performers.digest(own_name(Path(each).resolve())) for each in sources}
+    adapted = dataclasses.replace(system, weights=system.weights | state.params, performers=heard)
+    save_system(adapted, output, card=card)
     return seconds
