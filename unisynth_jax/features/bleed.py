@@ -61,7 +61,10 @@ def _own_share(left: Power, band: Power, *, filtered: Power, masked: Power) -> _
     """Of the partials that are `left` after a subtraction, the share that is not the band's."""
     # With a trace of what was taken, the last remains of a leak are a small share of something.
     traced = left + 0.01 * filtered + 0.2 * masked
-    heights_db = _over_envelope_db(traced)
+    # A bin that the filter left alone is not a partial just because its neighbours were taken.
+    heights_db = np.where(
+        filtered > 0, _over_envelope_db(traced), _over_envelope_db(traced + filtered)
+    )
     is_own = heights_db - _over_envelope_db(band).clip(0) * (left < band) > _OWN_PARTIAL_DB
     # What a subtraction misses lies under and beside the partials that it took.
     is_own &= left > ndimage.maximum_filter(_MISSED_SHARE * filtered + masked, (3, 5))
