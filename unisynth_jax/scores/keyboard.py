@@ -39,6 +39,7 @@ class Keyboard:
         for pitch, rows in self._pressed.items():
             while rows:
                 self.release(now_s, pitch)
+        self._pressed.clear()
 
     def pedal(self, now_s: float, is_down: bool) -> None:
         self._pedal_is_down = is_down

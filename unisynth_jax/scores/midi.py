@@ -4,7 +4,7 @@ import collections
 import io
 import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import mido
@@ -23,26 +23,50 @@ _TICKS_PER_BEAT = 960
 _TICKS_PER_S = _TICKS_PER_BEAT * 1e6 / _FIRST_TEMPO_US
 
 
-def _timed(file: mido.MidiFile) -> Iterator[tuple[float, int, Any]]:
-    """All tracks' messages in order, each with its time in seconds and its port."""
-    events = []
+def _own_programs(track: mido.MidiTrack) -> dict[int, int]:
+    """The first program of each channel on which it has notes."""
+    played = {message.channel for message in track if message.type == "note_on"}
+    changes = (message for message in reversed(track) if message.type == "program_change")
+    return {each.channel: each.program for each in changes if each.channel in played}
+
+
+def _events(file: mido.MidiFile) -> Iterator[tuple[int, Hashable, Any]]:
+    """Each message with its tick, and the keyboard that it is for, if any.
+
+    Tracks on one channel share a keyboard and its pedal, as a pianist's hands do. But sequencers
+    also put every instrument on channel 1, so a track that sets another program has its own.
+    """
+    shared: dict[tuple[int, int], int] = {}
     for track in file.tracks:
-        tick = port = 0
+        tick, port, own = 0, 0, _own_programs(track)
         for message in track:
             tick += message.time
             port = message.port if message.type == "midi_port" else port
-            events.append((tick, port, message))
+            if message.is_meta or not hasattr(message, "channel"):
+                yield tick, None, message
+                continue
+            program = own.get(message.channel)
+            if (
+                program is not None
+                and shared.setdefault((port, message.channel), program) == program
+            ):
+                program = None
+            yield tick, (port, message.channel, program), message
+
+
+def _timed(file: mido.MidiFile) -> Iterator[tuple[float, Hashable, Any]]:
+    """All tracks' events in order, timed in seconds."""
     # A negative division counts SMPTE frames, whatever the tempo.
     division = file.ticks_per_beat
     tick_s = _FIRST_TEMPO_US / 1e6 / division
     if division < 0:
         tick_s = 1 / ({29: 29.97}.get(-(division >> 8), -(division >> 8)) * (division & 255))
     since_tick, since_s = 0, 0.0
-    for tick, port, message in sorted(events, key=operator.itemgetter(0)):
+    for tick, player, message in sorted(_events(file), key=operator.itemgetter(0)):
         now_s = since_s + (tick - since_tick) * tick_s
         if message.type == "set_tempo" and division > 0:
             since_tick, since_s, tick_s = tick, now_s, message.tempo / 1e6 / division
-        yield now_s, port, message
+        yield now_s, player, message
 
 
 def _play(keyboard: Keyboard, message: Any, now_s: float) -> None:
@@ -62,19 +86,23 @@ def _play(keyboard: Keyboard, message: Any, now_s: float) -> None:
 
 
 def parse_midi(content: bytes, name: str) -> Notes:
-    channels, now_s = collections.defaultdict[tuple[int, int], Keyboard](Keyboard), 0.0
+    keyboards, now_s = collections.defaultdict[Hashable, Keyboard](Keyboard), 0.0
+    if not content.startswith(b"MThd"):
+        raise UnisynthError(f"{name}: not a MIDI file (it does not begin with MThd)")
     try:
         file = mido.MidiFile(file=io.BytesIO(content), clip=True)
+        if not file.ticks_per_beat:
+            raise ValueError("it has 0 ticks to a beat")
         events = list(_timed(file))
     except Exception as error:  # mido fails in every way on a damaged file.
         cause = "it is cut short" if isinstance(error, EOFError) else error
         raise UnisynthError(f"{name}: not a readable MIDI file ({cause})") from error
     if file.type == 2 and len(file.tracks) > 1:
         raise UnisynthError(f"{name}: is MIDI type 2, a set of separate pieces; save it as type 1")
-    for now_s, port, message in events:
-        if not message.is_meta and hasattr(message, "channel"):
-            _play(channels[port, message.channel], message, now_s)
-    return Notes.join(keyboard.notes(now_s) for keyboard in channels.values())
+    for now_s, player, message in events:
+        if player:
+            _play(keyboards[player], message, now_s)
+    return Notes.join(keyboard.notes(now_s) for keyboard in keyboards.values())
 
 
 def _track(notes: Notes, *, port: int, channel: int) -> mido.MidiTrack:

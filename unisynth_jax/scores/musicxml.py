@@ -1,11 +1,9 @@
-"""MusicXML, plain or zipped, played as its marks say."""
+"""MusicXML, played as its marks say."""
 
 import bisect
 import collections
-import io
 import itertools
 import operator
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from xml.etree import ElementTree
@@ -17,9 +15,9 @@ from unisynth_jax.scores.keyboard import Keyboard
 from unisynth_jax.scores.notes import USUAL_VELOCITY, Notes
 from unisynth_jax.scores.parts import Bar, read_part
 from unisynth_jax.scores.repeats import playing_order
+from unisynth_jax.scores.xml_files import read_tree
 
-# Both count repeats, which can make a small file play for ever.
-MAX_BARS = 50_000
+# It counts repeats, which can make a small file play for ever.
 MAX_EVENTS = 1_000_000
 
 _USUAL_TEMPO = 120
@@ -28,40 +26,26 @@ _GRACE_S = 0.06
 _DECIMALS = 6
 _time_of = operator.itemgetter(0)
 
-# Bars as they are played, each with its start in quarter notes.
-_Played = Sequence[tuple[float, Bar]]
+# The index of each bar as it is played, with its start in quarter notes.
+_Route = Sequence[tuple[float, int]]
+_Part = Sequence[Bar]
 
 
-def _unzipped(content: bytes, name: str, most_bytes: int) -> bytes:
-    def member(path: str) -> bytes:
-        # Only deflate is unpacked piece by piece, and a zip's stated sizes may be false.
-        if archive.getinfo(path).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError("it is not compressed with deflate")
-        with archive.open(path) as file:
-            if len(unpacked := file.read(most_bytes + 1)) > most_bytes:
-                raise ValueError(f"it unpacks to more than the limit of {most_bytes >> 20} MB")
-        return unpacked
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            container = ElementTree.fromstring(member("META-INF/container.xml"))
-            return member(container.findall(".//{*}rootfile")[0].attrib["full-path"])
-    except Exception as error:  # A damaged archive fails in every way.
-        raise UnisynthError(f"{name}: not a readable .mxl file ({error})") from error
-
-
-def _marks(played: _Played, kind: str) -> list[tuple[float, Any]]:
-    marks = (
-        (round(start + time, _DECIMALS), value)
-        for start, bar in played
-        for time, value in getattr(bar, kind)
-    )
-    return sorted(marks, key=_time_of)
+def _marks(route: _Route, parts: Sequence[_Part], kind: str, first: Any) -> list[tuple[float, Any]]:
+    """In order of time. Going back to a bar restores what held there, as after a ritardando."""
+    marks, held_at, previous = [(0.0, first)], dict[int, Any](), -1
+    for start, index in route:
+        if index <= previous and index in held_at:
+            marks.append((round(start, _DECIMALS), held_at[index]))
+        held_at.setdefault(previous := index, marks[-1][1])
+        own = (mark for bars in parts if index < len(bars) for mark in getattr(bars[index], kind))
+        marks += [(round(start + at, _DECIMALS), value) for at, value in sorted(own, key=_time_of)]
+    return marks
 
 
 def _clock(tempos: Sequence[tuple[float, float]]) -> Callable[[float], float]:
     """From quarter notes to seconds."""
-    starts, rates = zip((0.0, _USUAL_TEMPO), *tempos, strict=True)
+    starts, rates = zip(*tempos, strict=True)
     starts_s = np.cumsum([0, *(np.diff(starts) * 60 / rates[:-1])]).tolist()
 
     def seconds(time: float) -> float:
@@ -71,12 +55,12 @@ def _clock(tempos: Sequence[tuple[float, float]]) -> Callable[[float], float]:
     return seconds
 
 
-def _tied(played: _Played) -> list[list[Any]]:
+def _tied(route: _Route, bars: _Part) -> list[list[Any]]:
     """The start, end and first written note of each note that is struck."""
     struck: list[list[Any]] = []
     ending: dict[tuple[float, int], list[Any]] = {}
-    for bar_start, bar in played:
-        for note in sorted(bar.notes, key=_time_of):
+    for bar_start, index in route:
+        for note in sorted(bars[index].notes if index < len(bars) else (), key=_time_of):
             start = round(bar_start + note.start, _DECIMALS)
             end = round(bar_start + note.start + note.length, _DECIMALS)
             if not (note.is_tied_back and (held := ending.pop((start, note.pitch), None))):
@@ -87,11 +71,13 @@ def _tied(played: _Played) -> list[list[Any]]:
     return struck
 
 
-def _perform(played: _Played, seconds: Callable[[float], float], end_s: float) -> Iterator[Notes]:
-    dynamics = [(0.0, USUAL_VELOCITY), *_marks(played, "dynamics")]
+def _perform(
+    route: _Route, bars: _Part, seconds: Callable[[float], float], end_s: float
+) -> Iterator[Notes]:
+    dynamics = _marks(route, [bars], "dynamics", USUAL_VELOCITY)
     # Two voices on one key at once strike it once, and the longer holds it.
     strokes = {}
-    for start, end, note in sorted(_tied(played), key=operator.itemgetter(1)):
+    for start, end, note in sorted(_tied(route, bars), key=operator.itemgetter(1)):
         onset_s = max(seconds(start) - note.grace * _GRACE_S, 0)
         length_s = _GRACE_S if note.grace else (seconds(end) - onset_s) / (1 + note.is_short)
         velocity = dynamics[bisect.bisect_right(dynamics, start, key=_time_of) - 1][1]
@@ -104,7 +90,8 @@ def _perform(played: _Played, seconds: Callable[[float], float], end_s: float) -
     for (sound, onset_s, pitch), (offset_s, velocity) in strokes.items():
         events[sound].append((offset_s, 0, Keyboard.release, (pitch,)))
         events[sound].append((onset_s, 2, Keyboard.press, (pitch, velocity, sound[1])))
-    pedals = [(seconds(at), 1, Keyboard.pedal, (down,)) for at, down in _marks(played, "pedals")]
+    moves = _marks(route, [bars], "pedals", False)
+    pedals = [(seconds(at), 1, Keyboard.pedal, (down,)) for at, down in moves]
     for (program, _), own in events.items():
         keyboard = Keyboard()
         keyboard.program = program
@@ -113,41 +100,40 @@ def _perform(played: _Played, seconds: Callable[[float], float], end_s: float) -
         yield keyboard.notes(end_s)
 
 
+def _check_size(parts: Sequence[_Part], order: Sequence[int]) -> None:
+    turns, events = collections.Counter(order), len(order) * len(parts)
+    for bars in parts:
+        # Each instrument of a part follows all of its pedalling.
+        sounds = len({(note.program, note.is_drum) for bar in bars for note in bar.notes}) or 1
+        for index, bar in enumerate(bars):
+            marks = len(bar.tempos) + len(bar.dynamics) + sounds * len(bar.pedals)
+            events += turns[index] * (len(bar.notes) + marks)
+    if events > MAX_EVENTS:
+        raise ValueError(f"it has more than the limit of {MAX_EVENTS:,} notes, marks and bars")
+
+
 def _play(root: ElementTree.Element) -> Notes:
     listed = {each.get("id"): each for each in root.iterfind("part-list/score-part")}
     if not (elements := root.findall("part[measure]")):
         return Notes.from_rows()
     unlisted = ElementTree.Element("score-part")
+    order = playing_order([part.findall("measure") for part in elements])
     parts = [read_part(part, listed.get(part.get("id"), unlisted)) for part in elements]
-    measures = [part.findall("measure") for part in elements]
-    order = list(itertools.islice(playing_order(measures), MAX_BARS + 1))
-    lengths, sizes = np.zeros((2, max(map(len, parts))))
+    _check_size(parts, order)
+    lengths = np.zeros(max(map(len, parts)))
     for index, bar in itertools.chain.from_iterable(map(enumerate, parts)):
         lengths[index] = max(lengths[index], bar.length)
-        sizes[index] += sum(map(len, (bar.notes, bar.tempos, bar.dynamics, bar.pedals)))
-    if len(order) > MAX_BARS or max(sizes[order].sum(), len(order) * len(parts)) > MAX_EVENTS:
-        raise ValueError(f"it plays more than {MAX_BARS:,} bars, or {MAX_EVENTS:,} notes and marks")
-    starts = np.cumsum([0, *lengths[order]]).tolist()
-    played = [
-        [(start, bars[i]) for start, i in zip(starts, order, strict=False) if i < len(bars)]
-        for bars in parts
-    ]
-    seconds = _clock(_marks([each for part in played for each in part], "tempos"))
-    end_s = seconds(starts[-1])
-    return Notes.join(notes for part in played for notes in _perform(part, seconds, end_s))
+    *starts, end = np.cumsum([0, *lengths[order]]).tolist()
+    route = list(zip(starts, order, strict=True))
+    seconds = _clock(_marks(route, parts, "tempos", _USUAL_TEMPO))
+    played = (_perform(route, bars, seconds, seconds(end)) for bars in parts)
+    return Notes.join(itertools.chain.from_iterable(played))
 
 
-def parse_musicxml(content: bytes, name: str, *, most_bytes: int) -> Notes:
-    if content.startswith(b"PK"):
-        content = _unzipped(content, name, most_bytes)
+def parse_musicxml(content: bytes, name: str) -> Notes:
+    root = read_tree(content, name)
     try:
-        # Expat fetches no DTD, and stops entities that expand out of proportion.
-        root = ElementTree.fromstring(content)
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise UnisynthError(f"{name}: is neither MIDI nor readable MusicXML ({error})") from error
-    if root.tag != "score-partwise":
-        raise UnisynthError(f"{name}: holds <{root.tag}>, not MusicXML's <score-partwise>")
-    try:
-        return _play(root)
+        with np.errstate(over="raise", invalid="raise"):
+            return _play(root)
     except (ValueError, ArithmeticError) as error:
         raise UnisynthError(f"{name}: cannot be played: {error}") from error

@@ -11,7 +11,11 @@ _VOICE_PROGRAMS = (52, 53, 54)
 _STEPS = dict(zip("CDEFGAB", (0, 2, 4, 5, 7, 9, 11), strict=True))
 _QUARTERS = {"whole": 4, "half": 2, "quarter": 1, "eighth": 0.5, "16th": 0.25}
 _VELOCITIES = {"ppp": 16, "pp": 33, "p": 49, "mp": 64, "mf": 80, "f": 96, "ff": 112, "fff": 126}
-_PEDALS = {"start": (True,), "stop": (False,), "change": (False, True)}
+# The second of each pair is a line without its hook.
+_PEDALS = {
+    "start": (True,), "resume": (True,), "stop": (False,), "discontinue": (False,),
+    "change": (False, True),
+}  # fmt: skip
 # MusicXML counts loudness in percent of this velocity.
 _FORTE = 90
 _SNARE = 38
@@ -129,6 +133,13 @@ def _count_graces(notes: list[Written]) -> None:
             notes[index] = note._replace(grace=following.grace + (not following.joins_chord))
 
 
+def _share_staccato(notes: list[Written]) -> None:
+    """A chord's dot is written on its first note."""
+    for index in range(1, len(notes)):
+        if notes[index].joins_chord and notes[index - 1].is_short:
+            notes[index] = notes[index]._replace(is_short=True)
+
+
 def read_part(part: Element, listed: Element) -> list[Bar]:
     """`listed` is its `score-part`. A value that makes no sense raises a `ValueError`."""
     sounds, bars = _sounds(part, listed), []
@@ -162,7 +173,9 @@ def read_part(part: Element, listed: Element) -> list[Bar]:
                         bar.notes.append(_written(each, start, length, sound, shift))
                 bar.length = max(bar.length, now)
         except (ValueError, KeyError, ArithmeticError) as error:
-            raise ValueError(f"bar {measure.get('number')} has a bad value: {error}") from error
+            number = " ".join(measure.get("number", str(len(bars))).split())
+            raise ValueError(f"bar {number:.20} has a bad value: {error!s:.80}") from error
         bar.length = bar.length or metre
         _count_graces(bar.notes)
+        _share_staccato(bar.notes)
     return bars

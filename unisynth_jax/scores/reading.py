@@ -9,12 +9,12 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores.midi import parse_midi
 from unisynth_jax.scores.musicxml import parse_musicxml
 from unisynth_jax.scores.notes import Notes
+from unisynth_jax.scores.xml_files import MAX_XML_BYTES
 
 # What is looked for beside a clip or in a folder, best first. `.xml` is read only by name,
 # since much else is called that.
 SCORE_SUFFIXES = (".mid", ".midi", ".musicxml", ".mxl")
 MAX_MIDI_BYTES = 4 << 20
-MAX_XML_BYTES = 32 << 20
 
 
 def read_limited(path: str | os.PathLike[str], most_bytes: int) -> bytes:
@@ -57,7 +57,7 @@ def read_notes(path: str | os.PathLike[str]) -> Notes:
     if content.startswith(b"MThd") or Path(path).suffix.lower() in (".mid", ".midi"):
         _check_size(path, content, MAX_MIDI_BYTES)
         return checked(parse_midi(content, name), name)
-    return checked(parse_musicxml(content, name, most_bytes=MAX_XML_BYTES), name)
+    return checked(parse_musicxml(content, name), name)
 
 
 def find_scores(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:

@@ -1,10 +1,14 @@
 """The order in which a MusicXML score's bars are played."""
 
+import bisect
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element
+
+# It counts repeats, and the endings that they pass over.
+MAX_BARS = 50_000
 
 _JUMPS = ("dacapo", "dalsegno", "segno", "tocoda", "coda", "fine")
 
@@ -47,12 +51,36 @@ def _signs(parts: Sequence[Sequence[Element]]) -> list[_Signs]:
     return bars
 
 
-def playing_order(parts: Sequence[Sequence[Element]]) -> Iterator[int]:
+class _Targets:
+    """A jump's sign goes by name, or else by place: MuseScore jumps by `coda` to `codab`."""
+
+    def __init__(self, bars: Sequence[_Signs]) -> None:
+        self._named = {sign: index for index, bar in enumerate(bars) for sign in bar.jumps.items()}
+        self._segnos = [0, *(index for index, bar in enumerate(bars) if "segno" in bar.jumps)]
+        self._codas = [index for index, bar in enumerate(bars) if "coda" in bar.jumps]
+
+    def back(self, index: int, bar: _Signs) -> int:
+        if "dalsegno" not in bar.jumps:
+            return 0
+        latest = self._segnos[bisect.bisect_right(self._segnos, index) - 1]
+        return self._named.get(("segno", bar.jumps["dalsegno"]), latest)
+
+    def coda(self, index: int, bar: _Signs) -> int | None:
+        later = bisect.bisect_right(self._codas, index)
+        if "tocoda" not in bar.jumps or later == len(self._codas):
+            return None
+        named = self._named.get(("coda", bar.jumps["tocoda"]), 0)
+        return named if named > index else self._codas[later]
+
+
+def playing_order(parts: Sequence[Sequence[Element]]) -> list[int]:
     """Bar indices, from each part's `measure` elements. After D.C. or D.S. nothing is repeated."""
-    bars = _signs(parts)
-    targets = {(kind, name): i for i, bar in enumerate(bars) for kind, name in bar.jumps.items()}
+    bars, order = _signs(parts), list[int]()
+    targets = _Targets(bars)
     index, start, turn, has_jumped, taken = 0, 0, 1, False, set[int]()
-    while index < len(bars):
+    for _ in range(MAX_BARS + 1):
+        if index == len(bars):
+            return order
         bar = bars[index]
         follows_endings = index and bars[index - 1].endings and not bar.endings
         if index != start and (bar.opens or follows_endings):
@@ -60,17 +88,18 @@ def playing_order(parts: Sequence[Sequence[Element]]) -> Iterator[int]:
         if bar.endings and not (bar.in_last_ending if has_jumped else turn in bar.endings):
             index += 1
             continue
-        yield index
+        order.append(index)
         if bar.times and not has_jumped and (bar.endings or turn < bar.times):
             index, turn = start, turn + 1
         elif has_jumped and "fine" in bar.jumps:
-            return
-        elif has_jumped and (coda := ("coda", bar.jumps.get("tocoda", ""))) in targets:
-            index, start, turn, has_jumped = targets[coda], targets[coda], 1, False
+            return order
+        elif has_jumped and (coda := targets.coda(index, bar)):
+            index, start, turn, has_jumped = coda, coda, 1, False
         elif bar.jumps.keys() & {"dacapo", "dalsegno"} and index not in taken:
             taken.add(index)
-            index, has_jumped = targets.get(("segno", bar.jumps.get("dalsegno", "")), 0), True
+            index, has_jumped = targets.back(index, bar), True
         else:
             index += 1
             if bar.times:
                 start, turn = index, 1
+    raise ValueError(f"it has more than the limit of {MAX_BARS:,} bars, counting repeats")
