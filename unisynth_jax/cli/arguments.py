@@ -88,6 +88,11 @@ def _add_prepare(command: argparse.ArgumentParser) -> None:
     vocals.add_argument("--demucs", metavar="NAME|FOLDER", help="separate it, as with htdemucs")
     vocals.add_argument("--stems", metavar="FOLDER", help="your own, laid out as CORPUS is")
     command.add_argument(
+        "--transcriber",
+        metavar="FOLDER",
+        help="labels music with no score (default: the shipped one)",
+    )
+    command.add_argument(
         "--held-out",
         nargs="*",
         metavar="PERFORMER",

@@ -39,6 +39,10 @@ def for_channels(named: dict[str, Any], channels: Collection[str]) -> dict[str, 
     return {name: each for name, each in named.items() if name in channels or name not in WIDE}
 
 
+def _has_voice(record: Record) -> bool:
+    return bool(record["f0_hz"].any())
+
+
 def _cut(
     records: Sequence[Record],
     starts: Int[np.ndarray, " batch"],
@@ -82,8 +86,9 @@ def _cut(
         batch["roll"] = np.stack([roll_of(record, start, frames) for record, start in cuts])
         batch["voice_level_db"] = np.full((count, frames), QUIETEST_DB, np.float32)
         for row, (record, start) in zip(batch["voice_level_db"], cuts, strict=True):
-            own = record.get("voice_level_db", record["level_db"])[start : start + frames]
-            row[: len(own)] = own
+            if _has_voice(record):
+                own = record.get("voice_level_db", record["level_db"])[start : start + frames]
+                row[: len(own)] = own
     return batch
 
 
@@ -112,15 +117,15 @@ def random_crops(
     batch = _cut(records, starts, voices, views, config.frames, scored=scored)
     clean_db = batch["level_db"].copy()
     augment.disturb(rng, batch, content_noise=config.content_noise)
+    voiceless = np.array([not _has_voice(record) for record in records])
     if scored:
-        batch["voice_level_db"] += batch["level_db"] - clean_db
+        batch["voice_level_db"] += (batch["level_db"] - clean_db) * ~voiceless[:, None]
     if "power_shares" in records[0]:  # TRILL's embedding could not follow an equaliser.
         _equalise(rng, batch, records, voices, config)
     if "voice_level_db" in records[0]:
         # With no voice there is none to disguise, and a score alone gives exactly these values.
-        voiceless = [not record["f0_hz"].any() for record in records]
-        for name in batch.keys() & {"periodicity", "voice_level_db", *WIDE}:
-            batch[name][voiceless] = QUIETEST_DB if name == "voice_level_db" else 0
+        for name in batch.keys() & {"periodicity", *WIDE}:
+            batch[name][voiceless] = 0
     return batch
 
 

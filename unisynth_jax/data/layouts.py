@@ -86,11 +86,14 @@ class _Place:
     split: str = ""
 
 
-def list_corpus(root: epath.Path, *, skip: Sequence[epath.Path] = ()) -> Listing:
+def list_corpus(
+    root: epath.Path, *, skip: Sequence[epath.Path] = (), music_layouts: bool = True
+) -> Listing:
     """Lists the audio below `root`, apart from hidden names and the folders in `skip`.
 
     Each clip is read by the layout that its own path fits, so a stray file spoils nothing.
     Unless all fit the same published layout, the whole is called "folders" and has no kind.
+    Without `music_layouts`, the published corpora of music are folders too.
     """
     if not root.is_dir():
         raise UnisynthError(f"{root}: {'is not a folder' if root.exists() else 'no such folder'}")
@@ -104,7 +107,7 @@ def list_corpus(root: epath.Path, *, skip: Sequence[epath.Path] = ()) -> Listing
     homes = _homes_of_performers(stems.values())
     archives, places = published_music.Archives(top), dict[str, _Place]()
     for path, stem in stems.items():
-        if not (music := archives.place(stem)):
+        if not (music := archives.place(stem) if music_layouts else None):
             places[path] = _published(f"{prefix}/{stem}", stem) or _in_folders(stem, homes, name)
         elif music.split != published_music.LEFT_OUT:
             places[path] = _Place(

@@ -14,12 +14,19 @@ from unisynth_jax.store.notes import read_note
 Kind = Literal["speech", "singing", "mix", "instrumental"]
 MUSIC: tuple[Kind, ...] = ("mix", "instrumental")
 
+# Version 2 gave music its notes, and fewer voices than version 1 reads.
+FORMAT_VERSION = 2
 TFDS_VERSION = "1.0.0"
 # It is deleted at the end, so no folder of a user's may have this name.
 WORK_NAME = ".unisynth-unfinished"
 SUMMARY_NAME = "corpus.json"
 SOURCE_NAME = "source.json"
 EXTRACTORS_NAME = "extractors.safetensors"
+
+
+def version_of(kind: Kind) -> int:
+    """The earliest format that holds a corpus of this kind."""
+    return FORMAT_VERSION if kind in MUSIC else 1
 
 
 def dataset_name(name: str) -> str:
@@ -54,7 +61,7 @@ class PreparedCorpus:
         folder = data_dir / dataset_name(name) / TFDS_VERSION
         if not (folder / SUMMARY_NAME).exists():
             raise UnisynthError(f"{folder.parent}: not a finished corpus; run `unisynth prepare`")
-        return cls(folder, **read_note(folder / SUMMARY_NAME))
+        return cls(folder, **read_note(folder / SUMMARY_NAME, supported=FORMAT_VERSION))
 
     @property
     def name(self) -> str:

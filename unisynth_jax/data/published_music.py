@@ -2,11 +2,19 @@
 
 import csv
 import io
+import os
 import posixpath
 import re
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from etils import epath
+
+from unisynth_jax.errors import UnisynthError
+from unisynth_jax.scores import reading
+from unisynth_jax.scores.notes import USUAL_VELOCITY, Notes
+from unisynth_jax.store.locations import readable
 
 LAYOUTS = ("MAESTRO", "MusicNet", "Slakh")
 # A file of the archive that is no clip.
@@ -15,6 +23,11 @@ LEFT_OUT = "left out"
 _MAESTRO = re.compile(r"/(20\d\d)/((?:MIDI-Unprocessed|ORIG-MIDI)[^/]*)$")
 _MUSICNET = re.compile(r"/(train|test)_data/(\d{4})$")
 _SLAKH = re.compile(r"([^/]*)/(Track\d{5})/(mix|stems/.+)$")
+_SLAKH_SCORE = re.compile(r"/Track\d{5}/MIDI/S\d+\.mid$")
+_BASS_CLASS = 4
+_MUSICNET_RATE_HZ = 44100
+_MUSICNET_COLUMNS = ("start_time", "end_time", "note", "instrument")
+_MOST_TABLE_BYTES = 32 << 20
 _SPLITS = ("train", "validation", "test")
 
 
@@ -75,3 +88,32 @@ class Archives:
             split = match[1] if match[1] in _SPLITS else ""
             return Placed("Slakh", match[2], split, self._slakh_scores(folder))
         return None
+
+
+def _musicnet_notes(path: Path) -> Notes:
+    """Its times count samples, its programs count from 1, and it has no velocities."""
+    content = reading.read_limited(path, _MOST_TABLE_BYTES)
+    try:
+        table = csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline=""))
+        rows = [[int(row[name]) for name in _MUSICNET_COLUMNS] for row in table]
+        start, end, pitch, instrument = np.array(rows, np.int32).reshape(-1, 4).T
+    except (ValueError, KeyError, TypeError, OverflowError, csv.Error) as error:
+        raise UnisynthError(
+            f"{path}: not MusicNet's labels, with whole numbers under a first row that names "
+            f"{', '.join(_MUSICNET_COLUMNS)}"
+        ) from error
+    if (start < 0).any() or (end < start).any():
+        raise UnisynthError(f"{path}: has a note that starts before 0, or ends before it starts")
+    columns = [start / _MUSICNET_RATE_HZ, end / _MUSICNET_RATE_HZ, pitch, USUAL_VELOCITY]
+    columns += [np.clip(instrument - 1, 0, 127), False]
+    return reading.checked(Notes(*columns), str(path))
+
+
+def read_score(root: epath.Path, path: str) -> Notes:
+    """One of a clip's `scores`, as it sounds."""
+    with readable(root / path) as file:
+        notes = _musicnet_notes(file) if file.suffix == ".csv" else reading.read_notes(file)
+    if not _SLAKH_SCORE.search(Path(os.path.abspath(root / path)).as_posix()):
+        return notes
+    # Slakh's basses are written an octave above what they play.
+    return notes.replace(pitch=notes.pitch - 12 * (notes.classes == _BASS_CLASS))

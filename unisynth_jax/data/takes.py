@@ -18,7 +18,7 @@ from unisynth_jax.audio.passages import find_passages
 from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording, read_recording
 from unisynth_jax.audio.spool import Spool
-from unisynth_jax.data.labelling import Labels, label
+from unisynth_jax.data.labelling import Labels, Transcribe, label
 from unisynth_jax.data.layouts import Clip
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import phones
@@ -121,9 +121,10 @@ def _pieces(
     clip: Clip,
     complain: Complain,
     *,
-    is_music: bool = False,
+    transcribe: Transcribe | None = None,
     isolate: Isolate | None = None,
 ) -> Iterator[Take]:
+    """With `transcribe`, the clip is music."""
     try:
         with readable(root / clip.path) as file:
             recording = read_recording(file)
@@ -133,7 +134,7 @@ def _pieces(
         return complain(error)
     (track,) = plan_channels(recording, "mix")
     audio = at_mel_rate(recording, track)
-    phrases = find_passages(audio) if is_music else Phrases.find(audio)
+    phrases = find_passages(audio) if transcribe else Phrases.find(audio)
     frames = mels.frame_count(len(audio))
     if phrases.is_silent:
         return complain(UnisynthError(f"{root / clip.path}: is silent"))
@@ -144,7 +145,7 @@ def _pieces(
             raise
         return complain(error)
     vocal = None if stem is None else phrases.alike(stem)
-    scored = label(root, clip, audio, stem, complain) if is_music else None
+    scored = label(root, clip, audio, stem, complain, transcribe) if transcribe else None
     labels = np.full(frames, phones.UNLABELLED, np.int8)
     try:
         labels = phone_labels(root / clip.alignment, frames) if clip.alignment else labels
@@ -168,11 +169,15 @@ def _pieces(
 
 
 def read_music_takes(
-    root: epath.Path, clips: Iterable[Clip], complain: Complain, isolate: Isolate | None = None
+    root: epath.Path,
+    clips: Iterable[Clip],
+    complain: Complain,
+    transcribe: Transcribe,
+    isolate: Isolate | None = None,
 ) -> Iterator[Take]:
     """Clips are not joined, since each has its own notes and its own sound."""
     for clip in clips:
-        yield from _pieces(root, clip, complain, is_music=True, isolate=isolate)
+        yield from _pieces(root, clip, complain, transcribe=transcribe, isolate=isolate)
 
 
 def read_takes(root: epath.Path, clips: Iterable[Clip], complain: Complain) -> Iterator[Take]:

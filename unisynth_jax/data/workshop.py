@@ -6,12 +6,14 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from etils import epath
 
 from unisynth_jax import runtime
+from unisynth_jax.audio.spool import Spool
 from unisynth_jax.data.measuring import Heard, NoVoiceError, rng_for
 from unisynth_jax.data.music_records import record_music
 from unisynth_jax.data.prepared import EXTRACTORS_NAME, MUSIC, Kind
@@ -23,6 +25,8 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import trill
 from unisynth_jax.features.separation import Demucs
 from unisynth_jax.models.system import System
+from unisynth_jax.models.transcriber import Transcriber
+from unisynth_jax.scores.notes import Notes
 from unisynth_jax.store.locations import readable, writable
 from unisynth_jax.store.notes import Note, read_note, write_note
 from unisynth_jax.store.tensors import read_tensors, write_tensors
@@ -40,6 +44,7 @@ class Workshop:
     """Small enough to send to a Beam worker. One training take in `sing_every` is also sung.
 
     The vocal of a mix comes from the folder of `stems`, or from `demucs`, if either is named.
+    Music with no score is labelled by `transcriber`, or else by the shipped one.
     """
 
     root: str
@@ -48,6 +53,7 @@ class Workshop:
     sing_every: int
     stems: str = ""
     demucs: str = ""
+    transcriber: str = ""
 
     def __getstate__(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -64,6 +70,15 @@ class Workshop:
     @functools.cached_property
     def _separator(self) -> Demucs:
         return Demucs(self.demucs)
+
+    @functools.cached_property
+    def _transcriber(self) -> Transcriber:
+        return Transcriber.load(Path(self.transcriber)) if self.transcriber else Transcriber.load()
+
+    def _transcribe(self, audio: Spool) -> Notes:
+        with _loading:
+            transcriber = self._transcriber
+        return transcriber.transcribe(audio)
 
     def reuse(self, system: System, separator: Demucs | None) -> None:
         """Takes over what this process has loaded already. A Beam worker loads its own."""
@@ -109,7 +124,9 @@ class Workshop:
             return read_note(path)
         takes, skipped, root = [], list[UnisynthError](), epath.Path(self.root)
         if self.kind in MUSIC:
-            found = read_music_takes(root, bundle.clips, skipped.append, self._isolate())
+            found = read_music_takes(
+                root, bundle.clips, skipped.append, self._transcribe, self._isolate()
+            )
         else:
             found = read_takes(root, bundle.clips, skipped.append)
         for number, take in enumerate(found):

@@ -1,68 +1,42 @@
 """`unisynth prepare`: a folder of audio to a TFDS dataset."""
 
+import functools
 import hashlib
 import json
 import logging
 import os
 import threading
-import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, get_args
+from pathlib import Path
+from typing import get_args
 
+import jax
 from etils import epath
 
 from unisynth_jax import runtime
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.data import prepared, splits
-from unisynth_jax.data.layouts import Clip, Listing, list_corpus
+from unisynth_jax.data.layouts import Listing, list_corpus
 from unisynth_jax.data.pairs import write_pairs
 from unisynth_jax.data.prepared import Kind, PreparedCorpus
 from unisynth_jax.data.records import Widths
-from unisynth_jax.data.stems import find_stem
+from unisynth_jax.data.survey import Survey
 from unisynth_jax.data.takes import Take
 from unisynth_jax.data.workshop import Workshop
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import separation, trill
 from unisynth_jax.features.paper import PaperParts, anchored
+from unisynth_jax.models.transcriber import Transcriber
 from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.pipelines.systems import choose_extractors
+from unisynth_jax.store.checksums import checksum_of
 from unisynth_jax.store.locations import check_folder, locate, writable
 from unisynth_jax.store.notes import Note, differences, read_note, write_note
 
-_SAMPLE_BYTES = 1 << 16
 _MOST_THREADS = 8
 
 _log = logging.getLogger(__name__)
-
-
-def _sample(path: epath.Path) -> tuple[int, int]:
-    """The size, and a checksum of the middle: enough to tell a changed file without reading it."""
-    try:
-        size = path.stat().length
-        with path.open("rb") as file:
-            file.seek(max(size - _SAMPLE_BYTES, 0) // 2)
-            return size, zlib.crc32(file.read(_SAMPLE_BYTES))
-    except OSError:
-        return 0, 0
-
-
-def _survey(
-    root: epath.Path, clips: Sequence[Clip], stems: epath.Path | None, *, scored: bool
-) -> tuple[dict[str, int], dict[str, str]]:
-    """Each clip's size, and a mark that changes with its audio, its labels or its stem."""
-
-    def look(clip: Clip) -> tuple[int, str]:
-        size, checksum = _sample(root / clip.path)
-        facts = (size, checksum, clip, clip.alignment and _sample(root / clip.alignment))
-        stem = _sample(find_stem(stems, clip.path)) if stems else ()
-        scores = tuple((path, _sample(root / path)) for path in clip.scores if scored)
-        return size, f"{zlib.crc32(ascii(facts + stem + scores).encode()):08x}"
-
-    with ThreadPoolExecutor(16) as pool:
-        sizes, marks = zip(*pool.map(look, clips), strict=True)
-    paths = [clip.path for clip in clips]
-    return dict(zip(paths, sizes, strict=True)), dict(zip(paths, marks, strict=True))
 
 
 def _analyse_here(
@@ -136,6 +110,11 @@ def _resumes(folder: epath.Path, source: Note, *, overwrite: bool) -> bool:
     return not changes
 
 
+def _lacks_notes(folder: epath.Path) -> bool:
+    path = folder / prepared.SOURCE_NAME
+    return path.exists() and "roll" not in read_note(path)
+
+
 def _stems_folder(
     stems: PathLike | None, demucs: PathLike | None, *, kind: Kind | None, root: epath.Path
 ) -> epath.Path | None:
@@ -166,6 +145,7 @@ def prepare(
     performer: PathLike | None = None,
     demucs: PathLike | None = None,
     stems: PathLike | None = None,
+    transcriber: PathLike | None = None,
     held_out: Collection[str] | None = None,
     validation_share: float = splits.HELD_OUT_SHARE,
     sing_every: int = 0,
@@ -187,6 +167,7 @@ def prepare(
         performer: For the paper preset, "trill" or its SavedModel's folder.
         demucs: A Demucs model's name or folder, to measure pitch and phones in a mix's vocal.
         stems: In place of `demucs`, a folder of vocals that is laid out as the corpus is.
+        transcriber: A saved one, to label music that has no score; the shipped one by default.
         held_out: The performers of the test split. By default a published corpus of music
             keeps its own splits, and of any other some are chosen.
         validation_share: How many of the other recordings make the validation split, up to 0.5.
@@ -211,12 +192,16 @@ def prepare(
     vocals = _stems_folder(stems, demucs, kind=kind, root=root)
     skip = [*stale, *(data / each / final.name for each in others), *filter(None, [vocals])]
     listing = list_corpus(root, skip=skip)
-    kind = kind or listing.kind or "speech"
+    asked, kind = kind, kind or listing.kind or "speech"
+    is_music = kind in prepared.MUSIC
     if sing_every < 0 or (sing_every and kind != "speech"):
         raise UnisynthError("sing-every: expected a positive number, and a corpus of speech")
-    published = splits.published_splits(listing.clips, validation_share) if held_out is None else {}
-    unseen = splits.held_out_performers(listing.clips, [] if published else held_out)
-    sizes, marks = _survey(root, listing.clips, vocals, scored=kind in prepared.MUSIC)
+    if transcriber and not is_music:
+        raise UnisynthError("transcriber: only --kind mix and instrumental get notes")
+    survey_of = functools.partial(
+        Survey.of, root, stems=vocals, held_out=held_out, validation_share=validation_share
+    )
+    survey = survey_of(listing, scored=is_music)
     parts = PaperParts(*(os.fspath(each or "") for each in (pitch, ppg, performer)))
     system = choose_extractors(model, preset, parts)
     if parts.performer and system.config.paper:
@@ -225,22 +210,34 @@ def prepare(
         demucs = demucs or separation.NAMES[0]
     demucs = anchored(demucs or "", separation.NAMES)
     separator = separation.Demucs(demucs) if demucs else None
-    source: dict[str, Any] = {"kind": kind, "extractors": system.extractors(), "file": marks}
-    source |= {"held_out": sorted(unseen), "sing_every": sing_every}
-    if kind in prepared.MUSIC:
-        source["roll"] = True
-    if validation_share != splits.HELD_OUT_SHARE:
-        source["validation_share"] = validation_share
-    if published:
-        source["split"] = published
+    settings: Note = {"sing_every": sing_every}
     if separator or vocals:
-        source["vocals"] = (
+        settings["vocals"] = (
             f"Demucs {bytes(separator.checksum).hex()[:12]}" if separator else "stems"
         )
+    if transcriber:
+        weights = jax.tree.leaves(Transcriber.load(Path(transcriber)).weights)
+        settings["transcriber"] = bytes(checksum_of(weights)).hex()[:12]
+
+    def source_of(kind: Kind, survey: Survey) -> Note:
+        return {"kind": kind, "extractors": system.extractors()} | survey.note | settings
+
+    def resumes_without_notes(folder: epath.Path) -> bool:
+        """Format version 1 had no notes, and read the published corpora of music as folders."""
+        if overwrite or not (is_music and _lacks_notes(folder)):
+            return False
+        plain = survey_of(list_corpus(root, skip=skip, music_layouts=False), scored=False)
+        return _resumes(folder, source_of(asked or "speech", plain), overwrite=False)
+
+    source = source_of(kind, survey)
+    if resumes_without_notes(final):
+        _log.info("%s: has no notes, so its piano roll is empty; --overwrite adds them", final)
+        return PreparedCorpus.open(data, name)
     if _resumes(final, source, overwrite=overwrite):
         work.rmtree(missing_ok=True)
         return PreparedCorpus.open(data, name)
-    resuming = _resumes(work, source, overwrite=overwrite)
+    # Takes that were analysed without their notes are analysed again.
+    resuming = not resumes_without_notes(work) and _resumes(work, source, overwrite=overwrite)
 
     with runtime.needing_tensorflow(root, data, vocals or ""):
         from unisynth_jax.data import tfds_builder
@@ -256,14 +253,18 @@ def prepare(
         (work / "bundles").rmtree(missing_ok=True)
     add_source(work)  # Also on resuming, since the paper's parts may have moved.
     workshop = Workshop(
-        os.fspath(root), os.fspath(work), kind, sing_every, str(vocals or ""), demucs
+        os.fspath(root),
+        os.fspath(work),
+        kind,
+        sing_every,
+        str(vocals or ""),
+        demucs,
+        os.path.abspath(transcriber) if transcriber else "",
     )
     workshop.reuse(system, separator)
-    bundles = splits.plan_bundles(
-        listing.clips, sizes, unseen=unseen, published=published, validation_share=validation_share
-    )
+    bundles = survey.bundles
     if beam is None:
-        _analyse_here(workshop, bundles, sizes, progress or (lambda share: None))
+        _analyse_here(workshop, bundles, survey.sizes, progress or (lambda share: None))
     if splits.TRAIN not in (filled := _filled_splits(workshop, bundles)):
         # All that was meant for training is unusable, so no recording can be spared.
         bundles = splits.without_validation(bundles)
@@ -278,7 +279,7 @@ def prepare(
         write_pairs(workshop, [] if kind == "instrumental" else bundles, folder)
         fingerprint = hashlib.sha256(json.dumps(source).encode()).hexdigest()[:12]
         summary = _summary(workshop, bundles, listing) | {"kind": kind, "fingerprint": fingerprint}
-        write_note(folder / prepared.SUMMARY_NAME, summary)
+        write_note(folder / prepared.SUMMARY_NAME, summary, version=prepared.version_of(kind))
 
     # Only now does an older dataset go, with whatever a killed run left of its shards.
     for folder in stale:

@@ -17,17 +17,17 @@ _MOST_NAMED = 4
 Note = dict[str, Any]
 
 
-def write_note(path: epath.Path, note: Mapping[str, Any]) -> None:
+def write_note(path: epath.Path, note: Mapping[str, Any], *, version: int = FORMAT_VERSION) -> None:
     with writable(path) as file:
-        file.write_text(json.dumps({"format_version": FORMAT_VERSION, **note}, indent=1))
+        file.write_text(json.dumps({"format_version": version, **note}, indent=1))
 
 
-def read_note(path: epath.Path) -> Note:
+def read_note(path: epath.Path, *, supported: int = FORMAT_VERSION) -> Note:
     try:
         note = dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise UnisynthError(f"{path}: cannot be read ({error})") from error
-    check_version(path, note.pop("format_version", None), supported=FORMAT_VERSION)
+    check_version(path, note.pop("format_version", None), supported=supported)
     return note
 
 
