@@ -12,7 +12,7 @@ from unisynth_jax.data import audio_crops, records
 from unisynth_jax.scores.roll import PACKED_CHANNELS
 
 
-def crop_audio(pools: tf.data.Dataset, frames: int, *, scored: bool) -> tf.data.Dataset:
+def crop_audio(pools: tf.data.Dataset, frames: int, *, scored: bool = False) -> tf.data.Dataset:
     """Random crops of the training split, and the other splits in order.
 
     Sung takes are left out, since a vocoder made their audio.

@@ -27,6 +27,7 @@ def find_passages(recorded: Spool, *, most_frames: int | None = None) -> Phrases
     (places,) = np.nonzero(heard)
     places = places[spread_evenly(len(places), most_frames=most_frames or len(places))]
     recorded_db = recorded_db[places]
-    levels_db, gains_db = recorded_db + gain_db, np.full(len(places), gain_db)
+    levels_db = np.where(recorded_db > level.SILENCE_DB, recorded_db + gain_db, recorded_db)
+    gains_db = np.full(len(places), gain_db)
     plan = Phrases(Spool(), places, recorded_db, gains_db, levels_db, sounding(levels_db))
     return dataclasses.replace(plan, audio=plan.alike(recorded))

@@ -22,6 +22,8 @@ _MOST_FRAMES = mels.frames_in(300)
 _BLUR_BANDS = 2.0
 _FALL_FRAMES = 6
 _REGISTERS = 4
+# A note out of digital silence rises no further than one out of a quiet room.
+_FLOOR_DB = -70
 
 
 class Timbre:
@@ -36,7 +38,8 @@ class Timbre:
         self._valleys = (envelope - mel)[:, :64].reshape(len(mel), _REGISTERS, -1).mean(2)
         earlier = np.maximum(np.arange(len(mel)) - _FALL_FRAMES, 0)
         self._falls = np.maximum(envelope[earlier] - envelope, 0)[:, ::2]
-        self._rises = np.maximum(self._level - self._level[earlier], 0)
+        before = np.maximum(self._level[earlier], _FLOOR_DB / mels.DB_PER_NEPER)
+        self._rises = np.maximum(self._level - before, 0)
 
     def version(self, frames: np.ndarray) -> Float[np.ndarray, " performer"]:
         shape = self._shape[frames]
