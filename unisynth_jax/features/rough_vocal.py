@@ -40,6 +40,6 @@ def _steady_share(power: _Power, *, frames: int, bins: int) -> _Power:
 def rough_vocal(mix: Spool) -> Spool:
     """Both are mono, at the mel's rate."""
     audio = Spool.from_blocks((block[:, None] for block in mix.blocks(1 << 18)), (1,))
-    audio = _masked(audio, 8192, lambda power: 1 - _steady_share(power, frames=3, bins=13))
+    audio = _masked(audio, 16384, lambda power: 1 - _steady_share(power, frames=3, bins=13))
     audio = _masked(audio, 1024, lambda power: _steady_share(power, frames=9, bins=9))
     return Spool.from_blocks(block[:, 0] for block in audio.blocks(1 << 18))

@@ -1,20 +1,26 @@
 """`unisynth resynth`: to the mel and back, which is the best that the vocoder can do."""
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Real
 
 from unisynth_jax.audio.channels import ChannelMode
+from unisynth_jax.audio.passages import find_passages
 from unisynth_jax.audio.reading import Recording, recording_from_array
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.features.chords import key_strengths
 from unisynth_jax.features.pitch import track_pitch
+from unisynth_jax.models.transcriber import transcribe_audio
 from unisynth_jax.pipelines import results
 from unisynth_jax.pipelines.batch import PathLike, plan_jobs
+from unisynth_jax.pipelines.polyphony import is_music
 from unisynth_jax.pipelines.rendering import Advance, Rendered, find_parts
 from unisynth_jax.pipelines.settings import check_seed
 from unisynth_jax.pipelines.systems import load_system
 from unisynth_jax.pipelines.vocoders import load_vocoder
+from unisynth_jax.vocoders.embedded import EmbeddedVocoder
 
 
 def _resynthesiser(
@@ -26,9 +32,15 @@ def _resynthesiser(
     def make(recording: Recording, advance: Advance) -> Rendered:
         parts, made = find_parts(recording, channels), []
         for part in parts:
-            audio, vocoded = part.phrases.audio, Spool()
+            plays_chords = isinstance(chosen, EmbeddedVocoder) and is_music(part.audio)
+            if plays_chords:
+                part = dataclasses.replace(part, phrases=find_passages(part.audio))
+            audio, vocoded, keys = part.phrases.audio, Spool(), None
+            if plays_chords:
+                keys = key_strengths(transcribe_audio(audio), np.arange(len(part.mel)))
             if len(audio):
-                for block in chosen.synthesise(part.mel, track_pitch(audio).f0_hz, seed=seed):
+                f0_hz = track_pitch(audio).f0_hz
+                for block in chosen.synthesise(part.mel, f0_hz, seed=seed, keys=keys):
                     vocoded.append(block)
                     advance(len(block) / len(audio) / len(parts))
             made.append((part.track, part.render(vocoded), 0.0))
