@@ -59,9 +59,9 @@ def test_a_key_rings_on_after_its_release_wherever_a_block_ends():
         for first in (10, 2000)
     )
     np.testing.assert_allclose(early, late, atol=1e-5)
-    assert np.flatnonzero(early.any(0)).tolist() == [60 - 21]
+    assert np.flatnonzero(early[:, :88].any(0)).tolist() == [60 - 21]
     assert not early[:4].any()
-    assert early[44 + 14, 39] == pytest.approx(early[44, 39] / np.e, rel=1e-3)
+    assert early[44 + 8, 39] == pytest.approx(early[44, 39] / np.e, rel=1e-3)
 
 
 def test_rests_fall_silent_a_tail_after_the_last_note_ends():

@@ -11,7 +11,9 @@ from unisynth_jax.scores import roll as rolls
 from unisynth_jax.scores.notes import DRUM_CLASS, KEYS, Notes
 
 _BLOCK_FRAMES = 2048
-_RELEASE_FRAMES = 14.0
+_RELEASE_FRAMES = 8.0
+_ATTACK_FRAMES = 2.0
+_DRUM_FRAMES = 10.0
 _MEMORY_FRAMES = mels.frames_in(2)
 _FADING_S = 0.6
 _LEAST_CHORD_SHARE = 0.4
@@ -21,8 +23,16 @@ def _held(roll: Float[np.ndarray, "frames packed"]) -> Bool[np.ndarray, "frames 
     return rolls.sustains(roll) % (1 << DRUM_CLASS) > 0
 
 
+def _ringing(struck: Float[np.ndarray, "frames keys"], fall_frames: float) -> np.ndarray:
+    # A mel shows a sound a frame before it begins.
+    struck = np.maximum(struck, 0.3 * np.pad(struck[1:], ((0, 1), (0, 0))))
+    ramp = np.arange(len(struck))[:, None] / fall_frames
+    ringing = np.maximum.accumulate(np.log(struck + 1e-12) + ramp) - ramp
+    return np.exp(ringing) * (ringing > -12)
+
+
 def key_strengths(notes: Notes, places: Int[np.ndarray, " frames"]) -> Spool:
-    """Each key's likely amplitude in these frames, which rings on after its release."""
+    """Each key's likely amplitude in these frames, and last, how noisy each frame may be."""
 
     def blocks() -> Iterator[np.ndarray]:
         for start in range(0, len(places), _BLOCK_FRAMES):
@@ -30,13 +40,14 @@ def key_strengths(notes: Notes, places: Int[np.ndarray, " frames"]) -> Spool:
             roll = rolls.piano_roll(notes, places[first : start + _BLOCK_FRAMES])
             fading = 0.4 + 0.6 * np.exp(-rolls.ages_s(roll) / _FADING_S)
             struck = _held(roll) * rolls.velocities(roll) * fading
-            # A mel shows a note a frame early, and as noise that would be a click before it.
-            struck[:-1] = np.maximum(struck[:-1], 0.3 * struck[1:])
-            ramp = np.arange(len(roll))[:, None] / _RELEASE_FRAMES
-            ringing = np.maximum.accumulate(np.log(struck + 1e-12) + ramp) - ramp
-            yield (np.exp(ringing) * (ringing > -12))[start - first :]
+            onsets = rolls.onsets(roll).max(1, keepdims=True)
+            noisy = np.maximum(
+                _ringing(0.5 * (onsets > 0), _ATTACK_FRAMES),
+                _ringing(onsets >> DRUM_CLASS, _DRUM_FRAMES),
+            )
+            yield np.hstack([_ringing(struck, _RELEASE_FRAMES), noisy])[start - first :]
 
-    return Spool.from_blocks(blocks(), (KEYS,))
+    return Spool.from_blocks(blocks(), (KEYS + 1,))
 
 
 def lately_played(notes: Notes, frames: int, tail_s: float) -> Float[np.ndarray, " frames"]:

@@ -18,8 +18,10 @@ from unisynth_jax.audio.spool import Spool
 from unisynth_jax.diffusion import windows
 
 _WINDOW_FRAMES = 256
-_ROUNDS = 6
-_FIRST_NOISE = 0.1
+_ROUNDS = 10
+_LEAST_NOISE = 0.02
+_STRUCK_NOISE = 0.5
+_GATE = 2
 _HOP = mels.HOP_SAMPLES
 _CYCLES_PER_FRAME = tones.TONE_HZ / mels.FRAME_RATE_HZ
 
@@ -43,7 +45,7 @@ def _fit(
     tables: dict[str, Array], mel: Float[Array, "frames bands"], keys: Float[Array, "frames keys"]
 ) -> tuple[Float[Array, "frames tones"], Float[Array, "frames bands"]]:
     """Multiplicative updates toward the mel that tones of random phase and noise would have."""
-    wanted = jnp.exp(mel)
+    wanted, keys, noisy = jnp.exp(mel), keys[:, :-1], keys[:, -1:]
     wanted_near = wanted @ tables["reach"]
     flat = mels.FILTERBANK.sum(0)
 
@@ -54,7 +56,10 @@ def _fit(
         return amplitudes * wanted_near / (made @ tables["reach"]), noise * wanted / made
 
     amplitudes, _ = update(0, (jnp.sqrt(keys**2 @ tables["combs"]), 0.01 * wanted))
-    return jax.lax.fori_loop(0, _ROUNDS, update, (amplitudes, _FIRST_NOISE * wanted))
+    first = amplitudes, (_LEAST_NOISE + _STRUCK_NOISE * noisy) * wanted
+    amplitudes, noise = jax.lax.fori_loop(0, _ROUNDS, update, first)
+    # Away from an attack, a little noise under the partials is only their beating or a blur.
+    return amplitudes, noise * jnp.minimum(noisy + (noise / wanted) ** _GATE, 1)
 
 
 @jax.jit
@@ -75,9 +80,9 @@ def _play(
 def play_partials(mel: Spool, keys: Spool, *, seed: int) -> Iterator[tuple[np.ndarray, ...]]:
     """Yields blocks of samples, each with the mel of the noise that belongs beside it.
 
-    `keys` has a rough amplitude for each key from A0 up, in each frame.
+    `keys` has a rough amplitude for each key from A0 up, and then how noisy the frame may be.
     """
-    tables = _tables(*keys.row_shape)
+    tables = _tables(keys.row_shape[0] - 1)
     first_cycles = np.random.default_rng(seed).random(len(tones.TONE_HZ))
 
     def compute(window: windows.Window) -> Array:
