@@ -97,8 +97,15 @@ def _page(facts: Facts, scorer: Scorer, references: References) -> str:
         for name, metric in metrics.items()
         if len(facts.systems) > 1 and name not in facts.too_few_samples
     }
-    values = {"metrics": metrics, "best": best, "plots": plots, "shown": shown, "shown_s": SHOWN_S}
-    return render_page("evaluation.html", facts=facts, **values)
+    return render_page(
+        "evaluation.html",
+        facts=facts,
+        metrics=metrics,
+        best=best,
+        plots=plots,
+        shown=shown,
+        shown_s=SHOWN_S,
+    )
 
 
 def write_report(folder: Path, facts: Facts, scorer: Scorer, references: References) -> None:

@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 
 def _seen(models: Sources | None, pairs: list[Pair], table: Path) -> dict[str, list[str] | None]:
     seen = {}
-    for model in map(os.fspath, listed(models or "starter")):
+    for model in (os.fspath(each) for each in listed(models or "starter")):
         if not os.path.isfile((folder := folder_of(model)) / CONFIG_NAME):
             raise UnisynthError(f"{model}: not a saved model (it has no {CONFIG_NAME})")
         seen[model] = seen_voices(folder, pairs, table.parent)
