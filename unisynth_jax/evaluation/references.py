@@ -28,7 +28,7 @@ class References:
             assert folder is not None
             for name in file.relative_to(folder).parts[:-1][:1]:
                 subfolders[folded(name)].append(file)
-        paths, named = collections.defaultdict(list), {}
+        paths, named = collections.defaultdict[str, list[Path | None]](list), {}
         for pair in pairs:
             paths[performer_of(pair)] += [pair.voice, pair.check, pair.target]
             if own := subfolders.get(folded(pair.performer or own_name(pair.voice))):
