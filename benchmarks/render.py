@@ -53,7 +53,10 @@ def main(paths: list[Path], likes: list[Path], seconds: float, model: str, scrat
         command = sys.executable, "-m", "unisynth_jax", "render", score, "--model", model
         times_s = run_command(*command, "-o", output)
         audio = librosa.load(output, sr=RATE_HZ)[0]
-        found = chord_tones_found(notes, audio), scores(notes, unisynth_jax.transcribe(output))[2]
+        found = (
+            chord_tones_found(notes, audio),
+            scores(notes, unisynth_jax.transcribe_array(audio, RATE_HZ))[2],
+        )
         print_row(
             path.stem,
             round(len(audio) / RATE_HZ),

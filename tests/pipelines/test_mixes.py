@@ -81,6 +81,8 @@ def test_resynth_keeps_a_chord_in_tune():
     ("options", "cause"),
     [
         ({"model": None}, "plays no instruments"),
+        ({"kind": "vocal"}, "are for a mix"),
+        ({"kind": "band"}, "expected auto, vocal or music"),
         ({"transpose": 1.5}, "whole semitones"),
         ({"vocals": SOURCE}, "lasts 4.25 s"),
         ({"demucs": "htdemucs"}, "drop --demucs"),

@@ -41,7 +41,7 @@ def test_the_command_plays_the_notes_on_time(capsys):
     assert strongest_classes(audio, 2.7, 3.1) == {5, 0, 9}
     assert strongest_classes(audio, 3.6, 4.0) == {0, 4, 7}
     assert -26 < rms_db(audio) < -18
-    heard = unisynth_jax.transcribe("out.wav")
+    heard = unisynth_jax.transcribe_array(audio, RATE)
     near = (np.abs(heard.onset_s - np.c_[TUNE.onset_s]) < 0.05) & (heard.pitch == np.c_[TUNE.pitch])
     assert 2 * near.any(1).sum() / (len(heard) + len(TUNE)) >= 0.8
     np.testing.assert_array_equal(rendered(), audio)

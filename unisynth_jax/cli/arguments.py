@@ -25,6 +25,13 @@ def _add_audio_options(command: argparse.ArgumentParser) -> None:
         default="auto",
         help="convert channels as one or each alone (auto: alone where their voices differ)",
     )
+    command.add_argument(
+        "--kind",
+        type=str.lower,
+        choices=("auto", "vocal", "music"),
+        default="auto",
+        help="what resynth and --model t5-all take a source for (auto: music if it has chords)",
+    )
     add_synthesis(command)
 
 

@@ -16,7 +16,9 @@ _ATTACK_FRAMES = 2.0
 _DRUM_FRAMES = 10.0
 _MEMORY_FRAMES = mels.frames_in(2)
 _FADING_S = 0.6
-_LEAST_CHORD_SHARE = 0.4
+_LEAST_CHORD_SHARE = 0.3
+# A transcriber may hear two notes in one voice's vibrato, or in its harmonics.
+_ONE_VOICE_SEMITONES = (0, 1, 2, 11, 12, 13, 18, 19, 20, 23, 24, 25, 28, 31)
 
 
 def _held(roll: Float[np.ndarray, "frames packed"]) -> Bool[np.ndarray, "frames keys"]:
@@ -61,5 +63,6 @@ def lately_played(notes: Notes, frames: int, tail_s: float) -> Float[np.ndarray,
 
 def has_chords(notes: Notes, sounding: Bool[np.ndarray, " frames"]) -> bool:
     """Whether, for much of the time, the notes are more than one voice could sing."""
-    held = _held(rolls.piano_roll(notes, np.flatnonzero(sounding)))
-    return bool(len(held)) and (held.sum(1) > 1).mean() > _LEAST_CHORD_SHARE
+    held = _held(rolls.piano_roll(notes, np.flatnonzero(sounding))).astype(np.float32)
+    apart = ~np.isin(np.abs(np.arange(KEYS) - np.c_[:KEYS]), _ONE_VOICE_SEMITONES)
+    return bool((held @ apart * held).any(1).sum() > _LEAST_CHORD_SHARE * len(held))

@@ -1,18 +1,36 @@
 """A model fitted to one acoustic version: notes in, their mel out."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from jaxtyping import Float
+from scipy import ndimage
 
+from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.passages import find_passages
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.conditions import QUIETEST_DB, WITH_INSTRUMENTS, Conditions
 from unisynth_jax.data.records import Widths
 from unisynth_jax.diffusion import windows
+from unisynth_jax.features import spectra
 from unisynth_jax.features.reference import HINT_CHANNELS
 from unisynth_jax.features.version import version_of
 from unisynth_jax.models.acoustic import PERFORMER
 from unisynth_jax.models.system import System
 from unisynth_jax.pipelines.sampler import Mel, Sampler
+
+
+_BLOCK_FRAMES = 2048
+_BLUR_BANDS = 2.0
+_MOST_CORRECTION = 12 / mels.DB_PER_NEPER
+
+
+def _tone_of(mel: Iterable[Mel]) -> Float[np.ndarray, " bands"]:
+    """The smoothed long-term spectrum, at a total power of 1."""
+    power = np.sum([np.exp(2 * block).sum(0, dtype=np.float64) for block in mel], axis=0)
+    # Blurred as power, a loud bass would spill over all the bands above it.
+    tone = ndimage.gaussian_filter1d(np.log(ndimage.uniform_filter1d(power, 3)), _BLUR_BANDS)
+    return (tone - np.log(np.exp(tone) @ mels.BAND_WIDTH_HZ)) / 2
 
 
 def plays_notes(system: System) -> bool:
@@ -27,10 +45,26 @@ class Band:
         self._sampler, self._widths = sampler, Widths.of(system)
         self._without = (PERFORMER,) if like is None else ()
         self._version = np.zeros(self._widths.performer, np.float32)
-        if like is not None:
-            self._version = version_of(like, name)
-            if system.paper:
-                self._version = system.paper.trill.performer(find_passages(like).audio)
+        self._correction, self._tone = 0.0, np.zeros(mels.BANDS)
+        if like is None:
+            return
+        self._version, heard = version_of(like, name), find_passages(like).audio
+        if system.paper:
+            self._version = system.paper.trill.performer(heard)
+        self._correction = min(system.config.correction, 1)
+        self._tone = _tone_of(spectra.mel_blocks(heard))
+
+    def corrected(self, mel: Spool, *, trust: float) -> Spool:
+        """Makes up what the model missed of the recording's long-term spectrum.
+
+        `trust` is 1 for the recording's own notes; others differ partly by their register.
+        """
+        if not self._correction:
+            return mel
+        missed = self._tone - _tone_of(mel.blocks(_BLOCK_FRAMES))
+        curve = np.clip(trust * self._correction * missed, -_MOST_CORRECTION, _MOST_CORRECTION)
+        blocks = (block + curve for block in mel.blocks(_BLOCK_FRAMES))
+        return Spool.from_blocks(blocks, mel.row_shape)
 
     def mel(
         self,

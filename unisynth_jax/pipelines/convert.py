@@ -18,6 +18,7 @@ from unisynth_jax.pipelines.band import plays_notes
 from unisynth_jax.pipelines.batch import Job, PathLike, plan_jobs
 from unisynth_jax.pipelines.converter import Converter, Melody
 from unisynth_jax.pipelines.edits import Edits
+from unisynth_jax.pipelines.polyphony import SourceKind
 from unisynth_jax.pipelines.remixer import Isolate, Remixer, choose_isolation
 from unisynth_jax.pipelines.rendering import Advance, Rendered, find_parts
 from unisynth_jax.pipelines.settings import Settings
@@ -43,6 +44,15 @@ def _survey(jobs: Sequence[Job], settings: Settings, system: System) -> dict[str
     return melodies
 
 
+def _check_kind(kind: SourceKind, system: System, *, has_vocal: bool = False) -> None:
+    if has_vocal and kind == "vocal":
+        raise UnisynthError("kind: --vocals and --demucs are for a mix, which is music")
+    if (has_vocal or kind == "music") and not plays_notes(system):
+        raise UnisynthError(
+            "model: plays no instruments; add --model t5-all, or use `unisynth cover` to keep them"
+        )
+
+
 def _converter(
     system: System, voice: Voice, settings: Settings, edits: Edits, isolate: Isolate | None = None
 ) -> Converter:
@@ -61,6 +71,7 @@ def convert(
     without: str | Sequence[str] | None = None,
     vocals: PathLike | None = None,
     demucs: PathLike | None = None,
+    kind: SourceKind = "auto",
     channels: ChannelMode = "auto",
     model: PathLike | None = None,
     vocoder: PathLike | None = None,
@@ -82,6 +93,7 @@ def convert(
         without: Conditions to leave out, such as "f0", "ppg" or "performer".
         vocals: For a T5-All model, the vocal stem of the one source, which is a mix.
         demucs: In place of `vocals`, a Demucs model's name or folder, to separate every source.
+        kind: For a T5-All model, "vocal", "music", or "auto" to tell them apart by chords.
         channels: "auto", "mix" or "separate".
         model: A saved model's folder, or "t5-all" for mixes; the starter by default.
         vocoder: "embedded", "bigvgan", a hub name or a folder; the model's own by default.
@@ -94,7 +106,7 @@ def convert(
     Raises:
         UnisynthError: For bad input. It is a `BatchError` if files failed while being converted.
     """
-    settings = Settings(parse_transpose(transpose), channels, vocoder, steps, guidance, seed)
+    settings = Settings(parse_transpose(transpose), channels, vocoder, steps, guidance, seed, kind)
     edits = Edits.of(f0, without, settings.transpose)
     named = [each for each in (f0, vocals) if isinstance(each, str | os.PathLike)]
     inputs = [*reference_paths(voice), *named]
@@ -106,10 +118,7 @@ def convert(
     if all(problems := [job.problem for job in jobs]):
         raise results.BatchError([problem for problem in problems if problem], [])
     system = load_system(model)
-    if (vocals, demucs) != (None, None) and not plays_notes(system):
-        raise UnisynthError(
-            "model: plays no instruments; add --model t5-all, or use `unisynth cover` to keep them"
-        )
+    _check_kind(kind, system, has_vocal=(vocals, demucs) != (None, None))
     isolate = choose_isolation(vocals, demucs)
     skip = [output, *(job.output for job in jobs)]
     converter = _converter(system, build_voice(voice, system, skip=skip), settings, edits, isolate)
@@ -131,6 +140,7 @@ def convert_array(
     transpose: str | float = "auto",
     f0: CurveSource | None = None,
     without: str | Sequence[str] | None = None,
+    kind: SourceKind = "auto",
     channels: ChannelMode = "auto",
     model: PathLike | None = None,
     vocoder: PathLike | None = None,
@@ -139,8 +149,9 @@ def convert_array(
     seed: int = 0,
 ) -> results.Audio:
     """`convert` for samples in memory, of shape `[samples]` or `[samples, channels]`."""
-    settings = Settings(parse_transpose(transpose), channels, vocoder, steps, guidance, seed)
+    settings = Settings(parse_transpose(transpose), channels, vocoder, steps, guidance, seed, kind)
     edits = Edits.of(f0, without, settings.transpose)
     recording, system = recording_from_array(samples, rate_hz), load_system(model)
+    _check_kind(kind, system)
     converter = _converter(system, build_voice(voice, system), settings, edits)
     return results.as_audio(converter.convert(recording, lambda share: None), like=samples)

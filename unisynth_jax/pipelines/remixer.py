@@ -1,6 +1,7 @@
 """T5-All and a target voice, ready to make a mix again from its roll, pitch and phones."""
 
 import dataclasses
+import logging
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -40,6 +41,8 @@ Isolate = Callable[[Recording], Spool]
 
 # More would make a voice of the bleed in a stem's pauses.
 _MOST_STEM_GAIN_DB = 12.0
+
+_log = logging.getLogger(__name__)
 
 
 def choose_isolation(vocals: PathLike | None, demucs: PathLike | None) -> Isolate | None:
@@ -96,12 +99,17 @@ class Remixer(Converter):
         track = whole_track(recording)
         audio = at_mel_rate(recording, track)
         stem = self._isolate(recording) if self._isolate else None
-        if stem is None and not is_music(audio):
+        if stem is None and not is_music(audio, self._settings.kind):
             return super().convert(recording, advance, melodies=melodies, together=together)
         mix = Part(recording, track, audio, find_passages(audio))
         self._edits.check_fits([mix])
         if mix.phrases.is_silent:
             return Rendered.mix(recording, [(track, Spool(), 0.0)])
+        if stem is None:
+            _log.warning(
+                "%s: is a mix, and its vocal was only roughly found; --vocals or --demucs is better",
+                recording.name,
+            )
         rest, vocal = rest_of(audio, rough_vocal(audio) if stem is None else stem)
         shift, vocoded = self._remake(mix, vocal, mix.phrases.alike(rest), advance)
         return Rendered.mix(recording, [(track, mix.render(vocoded), shift)])
@@ -154,6 +162,7 @@ class Remixer(Converter):
             voice.append(block[:, 0])
             instruments.append(block[:, 1])
             advance(self._MEL_SHARE_OF_WORK * len(block) / len(source))
+        instruments = band.corrected(instruments, trust=1)
         return shift, self._vocode_parts(voice, analysis.pitch.f0_hz, instruments, notes)
 
     def _vocode_parts(

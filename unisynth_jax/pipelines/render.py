@@ -28,6 +28,7 @@ from unisynth_jax.scores.roll import piano_roll
 
 _TAIL_S = 1.0
 _LEVEL_DB = -20.0
+_TRUST_IN_OTHER_NOTES = 0.6
 
 _log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def render(
     """Plays a score, and returns the seconds that were written. Other arguments: `convert`.
 
     Args:
-        score: A MIDI or MusicXML file, or what `transcribe` returns.
+        score: A MIDI or MusicXML file, or what `transcribe_array` returns.
         output: The audio file to write.
         like: A recording whose sound to take: its tone, decay and room.
         transpose: Whole semitones.
@@ -88,7 +89,7 @@ def render(
         mel.append(block)
         report(0.5 * len(mel) / len(places))
     unvoiced, keys = np.zeros(len(places), np.float32), key_strengths(notes, places)
-    mono = Spool()
+    mel, mono = band.corrected(mel, trust=_TRUST_IN_OTHER_NOTES), Spool()
     for block in chosen.synthesise(mel, unvoiced, seed=seed, keys=keys):
         mono.append(block)
         report(0.5 + 0.5 * len(mono) / mels.HOP_SAMPLES / len(places))

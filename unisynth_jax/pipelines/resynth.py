@@ -15,7 +15,7 @@ from unisynth_jax.features.pitch import track_pitch
 from unisynth_jax.models.transcriber import transcribe_audio
 from unisynth_jax.pipelines import results
 from unisynth_jax.pipelines.batch import PathLike, plan_jobs
-from unisynth_jax.pipelines.polyphony import is_music
+from unisynth_jax.pipelines.polyphony import SourceKind, check_kind, is_music
 from unisynth_jax.pipelines.rendering import Advance, Rendered, find_parts
 from unisynth_jax.pipelines.settings import check_seed
 from unisynth_jax.pipelines.systems import load_system
@@ -24,15 +24,20 @@ from unisynth_jax.vocoders.embedded import EmbeddedVocoder
 
 
 def _resynthesiser(
-    channels: ChannelMode, model: PathLike | None, vocoder: PathLike | None, seed: int
+    kind: SourceKind,
+    channels: ChannelMode,
+    model: PathLike | None,
+    vocoder: PathLike | None,
+    seed: int,
 ) -> Callable[[Recording, Advance], Rendered]:
     check_seed(seed)
+    check_kind(kind)
     chosen = load_vocoder(vocoder or load_system(model).config.vocoder)
 
     def make(recording: Recording, advance: Advance) -> Rendered:
         parts, made = find_parts(recording, channels), []
         for part in parts:
-            plays_chords = isinstance(chosen, EmbeddedVocoder) and is_music(part.audio)
+            plays_chords = isinstance(chosen, EmbeddedVocoder) and is_music(part.audio, kind)
             if plays_chords:
                 part = dataclasses.replace(part, phrases=find_passages(part.audio))
             audio, vocoded, keys = part.phrases.audio, Spool(), None
@@ -53,6 +58,7 @@ def resynth(
     sources: results.Sources,
     output: PathLike,
     *,
+    kind: SourceKind = "auto",
     channels: ChannelMode = "auto",
     model: PathLike | None = None,
     vocoder: PathLike | None = None,
@@ -62,20 +68,21 @@ def resynth(
 ) -> list[results.Written]:
     """Passes files or folders through the vocoder. The arguments are those of `convert`."""
     jobs = plan_jobs(results.listed(sources), output, overwrite=overwrite)
-    return results.write_all(jobs, _resynthesiser(channels, model, vocoder, seed), progress)
+    return results.write_all(jobs, _resynthesiser(kind, channels, model, vocoder, seed), progress)
 
 
 def resynth_array(
     samples: Real[np.ndarray, "samples *channels"],
     rate_hz: int,
     *,
+    kind: SourceKind = "auto",
     channels: ChannelMode = "auto",
     model: PathLike | None = None,
     vocoder: PathLike | None = None,
     seed: int = 0,
 ) -> results.Audio:
     """`resynth` for samples in memory."""
-    make = _resynthesiser(channels, model, vocoder, seed)
+    make = _resynthesiser(kind, channels, model, vocoder, seed)
     return results.as_audio(
         make(recording_from_array(samples, rate_hz), lambda share: None), like=samples
     )

@@ -10,6 +10,7 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.transposition import Transpose, parse_transpose
 from unisynth_jax.models.acoustic import PERFORMER, AcousticModel
 from unisynth_jax.pipelines.batch import PathLike
+from unisynth_jax.pipelines.polyphony import SourceKind, check_kind
 from unisynth_jax.pipelines.vocoders import check_vocoder
 
 
@@ -40,9 +41,11 @@ class Settings:
     steps: int | None
     guidance: float | None
     seed: int
+    kind: SourceKind = "auto"
 
     def __post_init__(self) -> None:
         check_seed(self.seed)
+        check_kind(self.kind)
         if self.steps is not None:
             _check_range("steps", self.steps, numbers.Integral, 1, 1000)
         if self.guidance is not None:
