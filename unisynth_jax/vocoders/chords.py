@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio import tones
@@ -21,7 +21,7 @@ _WINDOW_FRAMES = 256
 _ROUNDS = 10
 _LEAST_NOISE = 0.02
 _STRUCK_NOISE = 0.5
-_GATE = 2
+_ROOM_FOR_A_VOICE = 1.5
 _HOP = mels.HOP_SAMPLES
 _CYCLES_PER_FRAME = tones.TONE_HZ / mels.FRAME_RATE_HZ
 
@@ -59,7 +59,7 @@ def _fit(
     first = amplitudes, (_LEAST_NOISE + _STRUCK_NOISE * noisy) * wanted
     amplitudes, noise = jax.lax.fori_loop(0, _ROUNDS, update, first)
     # Away from an attack, a little noise under the partials is only their beating or a blur.
-    return amplitudes, noise * jnp.minimum(noisy + (noise / wanted) ** _GATE, 1)
+    return amplitudes, noise * jnp.minimum(noisy + (noise / wanted) ** 2, 1)
 
 
 @jax.jit
@@ -77,8 +77,10 @@ def _play(
     return jnp.hstack([audio.reshape(-1, _HOP), jnp.log(jnp.maximum(noise, mels.FLOOR))])
 
 
-def play_partials(mel: Spool, keys: Spool, *, seed: int) -> Iterator[tuple[np.ndarray, ...]]:
-    """Yields blocks of samples, each with the mel of the noise that belongs beside it.
+def play_partials(
+    mel: Spool, keys: Spool, voiced: Bool[np.ndarray, " frames"], *, seed: int
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """Yields blocks of samples, each with the mel of what they leave unexplained.
 
     `keys` has a rough amplitude for each key from A0 up, and then how noisy the frame may be.
     """
@@ -87,7 +89,10 @@ def play_partials(mel: Spool, keys: Spool, *, seed: int) -> Iterator[tuple[np.nd
 
     def compute(window: windows.Window) -> Array:
         phases = 2 * np.pi * ((first_cycles + window.start * _CYCLES_PER_FRAME) % 1)
-        return _play(tables, window.cut(mel), window.cut(keys), phases.astype(np.float32))
+        strengths = window.cut(keys)
+        # A singer is no key, and must be left for the pulses.
+        strengths[:, -1] = np.maximum(strengths[:, -1], _ROOM_FOR_A_VOICE * window.cut(voiced))
+        return _play(tables, window.cut(mel), strengths, phases.astype(np.float32))
 
     for rows in windows.stream(
         compute, len(mel), sizes=[_WINDOW_FRAMES], overlap=4, fade=1, lead=2

@@ -45,7 +45,7 @@ class EmbeddedVocoder:
         if keys is None:
             return self._excite(mel, f0_hz, seed)
         partials, rest = Spool(), Spool((mels.BANDS,))
-        for samples, noise in play_partials(mel, keys, seed=seed):
+        for samples, noise in play_partials(mel, keys, f0_hz > 0, seed=seed):
             partials.append(samples)
             rest.append(noise)
         return partials.added_to(self._excite(rest, f0_hz, seed))
