@@ -27,7 +27,7 @@ _TACOTRON = TacotronConfig(16, 1, lstm_width=8, postnet_width=8, postnet_bank=2,
 TINY_PAD = PadVc(network=_TACOTRON, segment_frames=20, overlap_frames=8)
 TINY_MAC = FlowMac(
     network=_TACOTRON,
-    decoder=UNetConfig((16,), middle_blocks=0, heads=2, head_depth=4),
+    decoder=UNetConfig((16,), middle_blocks=0, heads=2, head_depth=4, input_skip=True),
     segment_frames=20,
     overlap_frames=8,
 )

@@ -70,3 +70,15 @@ def test_the_u_net_gives_back_any_number_of_frames(frames):
     inputs = np.zeros((2, frames, 6)), np.zeros(2), None
     output, _ = jax.eval_shape(network.init_with_output, jax.random.key(0), *inputs)
     assert output.shape == (2, frames, 5)
+
+
+def test_the_input_skip_weighs_each_band_of_each_input_mel():
+    network, inputs = (
+        UNet(UNetConfig((8,), 0, input_skip=True), 4, "float32"),
+        (X, np.ones(2), None),
+    )
+    params = jax.eval_shape(network.init, jax.random.key(0), *inputs)["params"]
+    params = jax.tree.map(lambda each: np.zeros(each.shape, np.float32), params)
+    params["skip"]["bias"] = np.array([1.0, 2, 3, 4, -1, -1, -1, -1])
+    got = jax.jit(network.apply)({"params": params}, *inputs)
+    np.testing.assert_allclose(got, X[..., :4] * [1, 2, 3, 4] - X[..., 4:], atol=1e-6)

@@ -18,12 +18,17 @@ _GROUPS = 8
 
 @dataclasses.dataclass(frozen=True)
 class UNetConfig:
-    """The defaults are Matcha's. Each of `widths` after the first runs at half the frame rate."""
+    """The defaults are Matcha's. Each of `widths` after the first runs at half the frame rate.
+
+    `input_skip` is ours: the input mels reach the output directly, by a gain for each band and
+    noise level. A short run cannot learn to carry the noise through all the blocks.
+    """
 
     widths: tuple[PositiveInt, ...] = (256, 256)
     middle_blocks: int = 2
     heads: PositiveInt = 2
     head_depth: PositiveInt = 64
+    input_skip: bool = False
 
     def __post_init__(self) -> None:
         if not self.widths or any(width % _GROUPS for width in self.widths):
@@ -96,4 +101,9 @@ class UNet(nn.Module):
             # Two frames from each, as a transposed convolution gives.
             x = Convolution(2 * width if level else width, 3, dtype)(x).reshape(len(x), -1, width)
         output = Linear(self.bands, ("embed", "channels"), dtype, 0.0, True, name="output")
-        return output(_convolved(x, widths[0], dtype))
+        made = output(_convolved(x, widths[0], dtype))
+        if not config.input_skip:
+            return made
+        gains = Linear(inputs.shape[-1], ("style", "film"), dtype, 0.0, True, name="skip")(style)
+        skipped = by_example(gains)[:, None] * inputs
+        return made + skipped.reshape(*made.shape[:2], -1, self.bands).sum(2)

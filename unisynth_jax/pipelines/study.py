@@ -19,7 +19,7 @@ from unisynth_jax.pipelines.export import export
 from unisynth_jax.pipelines.prepare import prepare
 from unisynth_jax.pipelines.results import Sources, listed
 from unisynth_jax.pipelines.study_folder import StudyFolder
-from unisynth_jax.pipelines.study_listening import naturalness_test, similarity_test
+from unisynth_jax.pipelines.study_listening import listening_tests
 from unisynth_jax.pipelines.study_outputs import convert_rows, count_outputs, vocode_rows
 from unisynth_jax.pipelines.study_tables import Table, corpus_tables, named_tables
 from unisynth_jax.pipelines.train import train
@@ -201,9 +201,6 @@ def study(
     for table in tables:
         advance = functools.partial(report, f"Scoring {table.name}")
         metrics = _scores(folder, table, models, vocoder=vocoder, scorers=scorers, progress=advance)
-        tests = []
-        if listening_clips:
-            tests += naturalness_test(folder, table, models, clips=listening_clips, vocoder=vocoder)
-            tests += similarity_test(folder, table, models, clips=listening_clips)
+        tests = listening_tests(folder, table, models, clips=listening_clips, vocoder=vocoder)
         findings[table.name] = Findings(metrics, folder.report(table.name), tests)
     return findings

@@ -29,9 +29,8 @@ _COLUMNS = ("name", "source", "voice", "check")
 _log = logging.getLogger(__name__)
 
 
-def draw_rows(rows: Sequence[Pair], count: int) -> list[Pair]:
-    """A larger draw begins with a smaller one."""
-    return random.Random(0).sample(list(rows), len(rows))[:count]
+def _shuffled(rows: Sequence[Pair]) -> list[Pair]:
+    return random.Random(0).sample(list(rows), len(rows))
 
 
 def reconstructions(rows: Sequence[Pair]) -> list[Pair]:
@@ -40,7 +39,7 @@ def reconstructions(rows: Sequence[Pair]) -> list[Pair]:
     A row's `check` is preferred, since a model could copy from a source that is its reference.
     """
     found: dict[Path, Pair] = {}
-    for row in rows:
+    for row in sorted(rows, key=lambda row: row.check is None):
         if checks := real_recordings([row.check] if row.check else []):
             unheard = next((each for each in checks if each not in found), checks[0])
             found.setdefault(unheard, Pair(row.name, unheard, row.voice))
@@ -71,16 +70,16 @@ def _build(
     rows: Sequence[Pair],
     folders: Sequence[Path],
     **options: Any,
-) -> list[Path]:
+) -> None:
     test, outputs = study.test(table.name, name), study.outputs(table.name)
     heard = {
         "folders": [folder.relative_to(outputs).as_posix() for folder in folders],
         "rows": [row.name for row in rows],
         "clips": count_outputs(folders, rows),
     }
-    key, is_built = f"{table.name}/{name}", (test / DESIGN_NAME).exists
-    if is_built() and study.has("tests", key, heard):
-        return [test]
+    key = f"{table.name}/{name}"
+    if (test / DESIGN_NAME).exists() and study.has("tests", key, heard):
+        return
     pairs = outputs / f"{name}.tsv"
     with replacing(pairs) as file, file.open("w", encoding="utf-8", newline="") as text:
         lines = csv.writer(text, delimiter="\t", lineterminator="\n")
@@ -88,36 +87,31 @@ def _build(
         for row in rows:
             paths = (getattr(row, column) for column in _COLUMNS[1:])
             lines.writerow([row.name, *(path and path.absolute() for path in paths)])
-    try:
-        listen_build(pairs, folders, test, overwrite=True, **options)
-        study.record("tests", key, heard)
-    except UnisynthError as error:  # As when it has ratings, which are never replaced.
-        _log.warning("unisynth: the %s test of %s was not built: %s", name, table.name, error)
-    return [test] if is_built() else []
+    listen_build(pairs, folders, test, overwrite=True, **options)
+    study.record("tests", key, heard)
 
 
-def naturalness_test(
+def _naturalness(
     study: StudyFolder, table: Table, models: Mapping[str, Path], *, clips: int, vocoder: str
-) -> list[Path]:
+) -> None:
     """MUSHRA on reconstructions, with the vocoded recording as reference and PAD-Voc as anchor."""
-    rows = reconstructions(draw_rows(table.rows, len(table.rows)))[:clips]
+    rows = reconstructions(_shuffled(table.rows))[:clips]
     folders = {name: study.outputs(table.name) / "reconstructed" / name for name in models}
     for name, folder in folders.items():
         unmoved = {row.name: 0.0 for row in rows}
         convert_rows(rows, folder, model=models[name], semitones=unmoved)
     options = {"kind": "mushra", "anchor": folders.get(ANCHOR), "vocoder": vocoder}
-    return _build(study, table, "naturalness", rows, list(folders.values()), **options)
+    _build(study, table, "naturalness", rows, list(folders.values()), **options)
 
 
-def similarity_test(
+def _similarity(
     study: StudyFolder, table: Table, models: Mapping[str, Path], *, clips: int
-) -> list[Path]:
+) -> None:
     """Each source in the target's voice and in another's, both in the target's pitch range."""
     names = [name for name in models if name not in (ANCHOR, SHIPPED)] or list(models)
     if not (others := other_voices(table.rows, model=models[names[0]])):
-        _log.warning("%s: has one target voice, and the similarity test needs two", table.name)
-        return []
-    rows = [row for row in draw_rows(table.rows, clips) if performer_of(row) in others]
+        raise UnisynthError(f"{table.path}: has one target voice, and the test needs two")
+    rows = [row for row in _shuffled(table.rows) if performer_of(row) in others][:clips]
     folders = []
     for name in names:
         own, other = (study.outputs(table.name) / each / name for each in ("converted", "other"))
@@ -126,4 +120,21 @@ def similarity_test(
         swapped = [dataclasses.replace(row, voice=others[performer_of(row)]) for row in made]
         convert_rows(swapped, other, model=models[name], semitones=shifts)
         folders += [own, other]
-    return _build(study, table, "similarity", rows, folders, kind="similarity")
+    _build(study, table, "similarity", rows, folders, kind="similarity")
+
+
+def listening_tests(
+    study: StudyFolder, table: Table, models: Mapping[str, Path], *, clips: int, vocoder: str
+) -> list[Path]:
+    """The tests' folders. One that cannot be built costs neither the other nor the scores."""
+    builders = {
+        "naturalness": lambda: _naturalness(study, table, models, clips=clips, vocoder=vocoder),
+        "similarity": lambda: _similarity(study, table, models, clips=clips),
+    }
+    for name, build in builders.items() if clips else ():
+        try:
+            build()
+        except UnisynthError as error:  # As when it has ratings, which are never replaced.
+            _log.warning("unisynth: the %s test was not built: %s", name, error)
+    folders = (study.test(table.name, name) for name in builders)
+    return [folder for folder in folders if (folder / DESIGN_NAME).exists()]

@@ -32,6 +32,7 @@ class Recipe:
             **run.system.settings(),
             "crop": dataclasses.asdict(run.crop),
             "training": {name: training[name] for name in training if name not in _FREE_SETTINGS},
+            "start": [run.start, *run.frozen],
             "mixture": run.mixture,
             "rates": sorted(run.rates.items()),
         }

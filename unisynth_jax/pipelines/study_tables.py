@@ -16,6 +16,8 @@ from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.pipelines.voice import real_recordings
 from unisynth_jax.store.locations import is_remote
 
+_SCORED_COLUMNS = ("name", "source", "voice", "check", "target", "text", "performer")
+
 _log = logging.getLogger(__name__)
 
 
@@ -38,7 +40,7 @@ class Table:
 
     def digest(self) -> str:
         """Of the rows and their audio, wherever they lie."""
-        cells = [cell for row in self.rows for cell in dataclasses.astuple(row)]
+        cells = [getattr(row, column) for row in self.rows for column in _SCORED_COLUMNS]
         audio = {path: _checksums(path) for path in set(cells) if isinstance(path, Path)}
         listed = ascii([audio.get(cell, cell) for cell in cells])
         return hashlib.sha256(listed.encode()).hexdigest()[:12]
