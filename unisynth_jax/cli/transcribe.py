@@ -19,7 +19,7 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--threshold",
         type=float,
-        help="how sure an onset must be, between 0 and 1; lower finds more notes (default: 0.4)",
+        help="how sure an onset must be, between 0 and 1; lower finds more notes (default: 0.45)",
     )
 
 

@@ -13,8 +13,8 @@ from unisynth_jax.scores.notes import DRUM_CLASS, KEYS, LOWEST_PITCH, USUAL_VELO
 ONSET, SUSTAIN, VELOCITY, DRUM, INSTRUMENTS = 0, 1, 2, 3, slice(4, None)
 Posteriors = Float[np.ndarray, "frames keys channels"]
 
-THRESHOLD = 0.4
-_HELD = 0.4
+THRESHOLD = 0.45
+_HELD = 0.45
 # A peak is the highest within this many frames, and no note is shorter.
 _REACH = 2
 _DRUM_S = 0.035
