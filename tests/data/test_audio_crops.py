@@ -59,7 +59,8 @@ def test_sung_takes_are_left_out_and_are_not_searched_for_ever(audio, sung, coun
     takes = [record_of(each, voices=voices) for each in (audio, 0 * audio)]
     pool = {name: [take[name].tobytes() for take in takes] for name in audio_crops.FIELDS}
     pool |= {"sung": sung, "augmented": np.zeros(1), "is_only_pool": True}
-    pool |= {f"{name}_channels": np.zeros(n) for name, n in Widths(content)._asdict().items()}
+    widths = Widths(content, voices=voices)
+    pool |= {f"{name}_channels": np.zeros(n) for name, n in widths._asdict().items()}
     crops = list(crop_audio(tf.data.Dataset.from_tensors(pool).repeat(), 50).take(6))
     assert len(crops) == count
     assert all(crop["audio"].numpy().any() for crop in crops)

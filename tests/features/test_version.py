@@ -9,6 +9,7 @@ from unisynth_jax.audio.spool import Spool
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.reference import PERFORMER_CHANNELS
 from unisynth_jax.features.version import version_of
+from unisynth_jax.scores.notes import Notes
 
 
 def version(audio):
@@ -16,12 +17,14 @@ def version(audio):
 
 
 def test_the_version_follows_the_sound_more_than_the_notes_and_not_the_level():
-    audio = pluck(TUNE)
+    keys = np.random.default_rng(0).integers(48, 84, (2, 80))
+    onset_s = np.arange(80) / 8
+    audio, other_notes = (pluck(Notes(onset_s, onset_s + 0.6, each, 80, 0, 0)) for each in keys)
     own = version(audio)
     assert own.shape == (PERFORMER_CHANNELS,)
-    np.testing.assert_allclose(version(audio / 4), own, atol=0.05)
+    # Digital silence lies between these notes.
+    np.testing.assert_allclose(version(pluck(TUNE) / 4), version(pluck(TUNE)), atol=0.05)
     brighter = scipy.signal.lfilter([1, -0.98], 1, audio)
-    other_notes = pluck(TUNE.replace(pitch=np.roll(TUNE.pitch, 5)))
     far, near = (np.linalg.norm(version(each) - own) for each in (brighter, other_notes))
     assert far > 2 * near
     with pytest.raises(UnisynthError, match="audio: is silent"):

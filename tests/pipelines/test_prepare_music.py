@@ -8,7 +8,7 @@ import pytest
 import seqio
 import tensorflow_datasets as tfds
 from plucked import TUNE, pluck
-from signals import RATE, melody
+from signals import RATE, load, melody, rms_db
 from tiny_corpora import write, write_singers
 
 import unisynth_jax
@@ -38,7 +38,7 @@ def home(tmp_path_factory):
     """`data` has a corpus of each of `plucked`, `song` and `sung`. The singer stops after 2 s."""
     home, band = tmp_path_factory.mktemp("music"), pluck(LATE)
     voice = np.zeros_like(band)
-    voice[3 * RATE :][: 2 * RATE] = 0.1 * melody([330] * 4)[: 2 * RATE]
+    voice[3 * RATE :][: 2 * RATE] = 0.3 * melody([330] * 4)[: 2 * RATE]
     for name, audio in {"plucked": band, "song": band + voice}.items():
         write(home / name / "hall/tune.wav", audio)
         write_midi(LATE, home / name / "hall/tune.mid")
@@ -83,7 +83,12 @@ def test_only_a_voice_has_a_voices_conditions(home):
     )
     assert (plucked["voice_level_db"] == QUIETEST_DB).all()
     assert np.median(song["f0_hz"][song["f0_hz"] > 0]) == pytest.approx(330, rel=0.02)
-    assert np.median(song["voice_level_db"][song["f0_hz"] > 0]) > -15
+    powers = (10 ** (song[name][song["f0_hz"] > 0] / 10) for name in ("voice_level_db", "level_db"))
+    under_db = 10 * np.log10(np.divide(*map(np.mean, powers)))
+    voice, mix = (
+        load(home / name / "hall/tune.wav")[3 * RATE :][: 2 * RATE] for name in ("stems", "song")
+    )
+    assert under_db == pytest.approx(rms_db(voice) - rms_db(mix), abs=1)
     assert song["voice_level_db"][:, 250:].max() < -45 < song["level_db"][:, 250:].max()
     np.testing.assert_allclose(sung["voice_level_db"], sung["level_db"], atol=1e-4)
     np.testing.assert_array_equal(sung["roll"], roll.empty_roll(24, 400))

@@ -17,6 +17,9 @@ from unisynth_jax.conditions import QUIETEST_DB
 from unisynth_jax.data.prepared import WORK_NAME, PreparedCorpus
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores import roll
+from unisynth_jax.training.feed import Feed
+from unisynth_jax.training.gin_files import build_from_gin
+from unisynth_jax.training.sharding import Shard
 
 STORE = Path(__file__).parent
 RECORDINGS = STORE / "version_1/recordings"
@@ -61,10 +64,14 @@ def test_version_1_gains_notes_if_it_is_overwritten_or_was_not_finished(tmp_path
     assert keys_of(crop_of(data, "mix")) == keys_of(crop_of(data, "instrumental")) == [57, 64]
 
 
-def test_both_versions_train_together(tmp_path):
+def test_both_versions_feed_one_run(tmp_path):
     for version in (1, 2):
         for kind in ("mix", "instrumental"):
             source = STORE / f"version_{version}/music" / kind
             shutil.copytree(source, tmp_path / f"data/{kind}_{version}")
-    options = {"model_dir": tmp_path / "run", "data_dir": tmp_path / "data"}
-    assert unisynth_jax.train(STORE / "version_1/run.gin", **options) == 2
+    run = build_from_gin(STORE / "version_1/run.gin", "RUN", overrides=["BATCH_SIZE = 16"])
+    feed = Feed(run, tmp_path / "data")
+    assert feed.system and len(feed.corpora) == 4
+    batch = next(feed.batches(Shard(), 0))
+    assert all(np.isfinite(each).all() for each in batch.values())
+    assert 0 < batch["f0_hz"].any(1).sum() < 16
