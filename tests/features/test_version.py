@@ -4,10 +4,11 @@ import scipy.signal
 from plucked import TUNE, pluck
 from signals import RATE
 
+from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.passages import find_passages
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.errors import UnisynthError
-from unisynth_jax.features.reference import PERFORMER_CHANNELS
+from unisynth_jax.features.reference import ENVELOPE_SPREAD, PERFORMER_CHANNELS
 from unisynth_jax.features.version import version_of
 from unisynth_jax.scores.notes import Notes
 
@@ -16,7 +17,7 @@ def version(audio):
     return version_of(Spool.of(audio.astype(np.float32)))
 
 
-def test_the_version_follows_the_sound_more_than_the_notes_and_not_the_level():
+def test_the_versions_spectrum_follows_the_sound_more_than_the_notes_and_not_the_level():
     keys = np.random.default_rng(0).integers(48, 84, (2, 80))
     onset_s = np.arange(80) / 8
     audio, other_notes = (pluck(Notes(onset_s, onset_s + 0.6, each, 80, 0, 0)) for each in keys)
@@ -25,8 +26,10 @@ def test_the_version_follows_the_sound_more_than_the_notes_and_not_the_level():
     # Digital silence lies between these notes.
     np.testing.assert_allclose(version(pluck(TUNE) / 4), version(pluck(TUNE)), atol=0.05)
     brighter = scipy.signal.lfilter([1, -0.98], 1, audio)
-    far, near = (np.linalg.norm(version(each) - own) for each in (brighter, other_notes))
-    assert far > 2 * near
+    far, near = ((version(each) - own)[: mels.BANDS] for each in (brighter, other_notes))
+    assert np.linalg.norm(far) > 2 * np.linalg.norm(near)
+    gain = np.log(np.abs(1 - 0.98 * np.exp(2j * np.pi * mels.BAND_HZ / RATE)))
+    assert np.ptp((far * ENVELOPE_SPREAD - gain)[8:60]) < 0.15 * np.ptp(gain[8:60])
     with pytest.raises(UnisynthError, match="audio: is silent"):
         version(np.zeros(RATE))
 

@@ -69,7 +69,7 @@ def test_both_versions_feed_one_run(tmp_path):
         for kind in ("mix", "instrumental"):
             source = STORE / f"version_{version}/music" / kind
             shutil.copytree(source, tmp_path / f"data/{kind}_{version}")
-    run = build_from_gin(STORE / "version_1/run.gin", "RUN", overrides=["BATCH_SIZE = 16"])
+    run = build_from_gin(str(STORE / "version_1/run.gin"), "RUN", overrides=["BATCH_SIZE = 16"])
     feed = Feed(run, tmp_path / "data")
     assert feed.system and len(feed.corpora) == 4
     batch = next(feed.batches(Shard(), 0))
