@@ -199,12 +199,19 @@ def test_the_presets_do_not_mix(data, home, tmp_path):
             unisynth_jax.prepare(home / "corpus", name="x", data_dir=tmp_path, **options)
 
 
-def test_a_mix_gets_its_phones_from_demucs(data, home, parts, tmp_path):
+def test_a_mix_gets_its_phones_from_demucs(home, parts, tmp_path):
     pytest.importorskip("demucs.apply")
     write_demucs(tmp_path / "demucs")
-    options = {"name": "mix", "data_dir": tmp_path, "kind": "mix", "demucs": tmp_path / "demucs"}
-    made = unisynth_jax.prepare(home / "corpus", preset="paper", **parts, **options)
-    (mix,), (whole,) = takes(made.folder), takes(data / "ana/1.0.0")
+    options = {"corpus": home / "corpus", "data_dir": tmp_path, "preset": "paper", **parts}
+    (mix,), (whole,), (band,) = (
+        takes(unisynth_jax.prepare(name=name, **options, **own).folder)
+        for name, own in {
+            "mix": {"kind": "mix", "demucs": tmp_path / "demucs"},
+            "whole": {"kind": "mix", "stems": shutil.copytree(home / "corpus", tmp_path / "stems")},
+            "band": {"kind": "instrumental"},
+        }.items()
+    )
+    assert np.array_equal(band["performer"], mix["performer"]) and not band["ppg"].any()
     for name, same in {"mel": True, "performer": True, "ppg": False, "f0_hz": False}.items():
         assert np.array_equal(mix[name], whole[name]) == same
 

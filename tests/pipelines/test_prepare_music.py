@@ -22,6 +22,7 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores import roll
 from unisynth_jax.scores.midi import write_midi
 from unisynth_jax.scores.notes import Notes
+from unisynth_jax.store import transcriber_folder
 
 MODEL = Path(__file__).parent.parent / "store/version_1/model"
 # After a silence that is cut.
@@ -111,6 +112,20 @@ def test_a_changed_score_is_noticed(home, tmp_path):
         unisynth_jax.prepare(corpus, **options)
 
 
+def test_a_published_corpus_brings_its_kind_its_splits_and_its_notes(tmp_path):
+    for split, number in [("train", 1727), ("test", 2303)]:
+        write(tmp_path / f"musicnet/{split}_data/{number}.wav", pluck(TUNE)[:RATE])
+        (folder := tmp_path / f"musicnet/{split}_labels").mkdir()
+        (folder / f"{number}.csv").write_text("start_time,end_time,instrument,note\n0,22050,1,60")
+    made = unisynth_jax.prepare(tmp_path / "musicnet", name="net", data_dir=tmp_path, model=MODEL)
+    assert (made.kind, made.layout, made.skipped) == ("instrumental", "MusicNet", [])
+    assert {split: [*own] for split, own in made.seconds.items()} == {
+        "train": ["1727"],
+        "test": ["2303"],
+    }
+    assert takes(made)["test_data/2303.wav"]["notes"].tolist() == [[0, 0.5, 60, 80, 0, 0]]
+
+
 def test_audio_with_no_usable_score_is_model_labelled(tmp_path):
     for name in ("alone", "corrupt", "other", "scored"):
         write(tmp_path / f"in/{name}.wav", pluck(TUNE))
@@ -128,6 +143,8 @@ def test_audio_with_no_usable_score_is_model_labelled(tmp_path):
     assert (near & (notes.pitch == TUNE.pitch[:, None])).any(1).mean() > 0.8
     with pytest.raises(UnisynthError, match="not a saved transcriber"):
         unisynth_jax.prepare(tmp_path / "in", transcriber=MODEL, **options)
+    with pytest.raises(UnisynthError, match="transcriber is new"):
+        unisynth_jax.prepare(tmp_path / "in", transcriber=transcriber_folder.SHIPPED, **options)
 
 
 def test_the_transcriber_hears_a_mix_without_its_vocal_at_whatever_level_that_was_saved(tmp_path):

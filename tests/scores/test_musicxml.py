@@ -125,7 +125,8 @@ def test_the_pedal_holds_notes_until_it_changes_or_lifts(lift):
 
 def test_instruments_sound_at_concert_pitch_with_their_programs():
     def midi(program, more=""):
-        return f'<midi-instrument id="I"><midi-program>{program}</midi-program>{more}</midi-instrument>'
+        inside = f"<midi-program>{program}</midi-program>{more}"
+        return f'<midi-instrument id="I">{inside}</midi-instrument>'
 
     down = "<chromatic>-2</chromatic><octave-change>-1</octave-change>"
     drum = '<note><unpitched/><duration>6</duration><instrument id="I"/></note>'

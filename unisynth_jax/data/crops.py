@@ -87,8 +87,8 @@ def _cut(
         batch["voice_level_db"] = np.full((count, frames), QUIETEST_DB, np.float32)
         for row, (record, start) in zip(batch["voice_level_db"], cuts, strict=True):
             if _has_voice(record):
-                own = record.get("voice_level_db", record["level_db"])[start : start + frames]
-                row[: len(own)] = own
+                own = record["voice_level_db" if "voice_level_db" in record else "level_db"]
+                row[: len(own) - start] = own[start : start + frames]
     return batch
 
 

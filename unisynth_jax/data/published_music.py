@@ -104,9 +104,9 @@ def _musicnet_notes(path: Path) -> Notes:
         ) from error
     if (start < 0).any() or (end < start).any():
         raise UnisynthError(f"{path}: has a note that starts before 0, or ends before it starts")
-    columns = [start / _MUSICNET_RATE_HZ, end / _MUSICNET_RATE_HZ, pitch, USUAL_VELOCITY]
-    columns += [np.clip(instrument - 1, 0, 127), False]
-    return reading.checked(Notes(*columns), str(path))
+    times_s, program = np.array([start, end]) / _MUSICNET_RATE_HZ, np.clip(instrument - 1, 0, 127)
+    notes = Notes(times_s[0], times_s[1], pitch, np.array(USUAL_VELOCITY), program, np.array(False))
+    return reading.checked(notes, str(path))
 
 
 def read_score(root: epath.Path, path: str) -> Notes:

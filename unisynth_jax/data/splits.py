@@ -88,8 +88,8 @@ def plan_bundles(
         total_bytes = sum(sizes[clip.path] for clip in own)
         count = math.ceil(max(len(own) / _BUNDLE_CLIPS, min(total_bytes / _BUNDLE_BYTES, len(own))))
         for part in range(count):
-            chosen = own[part * len(own) // count : (part + 1) * len(own) // count]
-            bundles.append(Bundle(len(bundles), split, performer, tuple(chosen)))
+            some = own[part * len(own) // count : (part + 1) * len(own) // count]
+            bundles.append(Bundle(len(bundles), split, performer, tuple(some)))
     return bundles
 
 

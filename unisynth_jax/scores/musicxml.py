@@ -86,7 +86,7 @@ def _perform(
             sound = note.program, note.is_drum
             strokes[sound, onset_s, note.pitch] = offset_s, note.velocity or velocity
     # At one time, keys rise, then the pedal moves, then keys fall.
-    events = collections.defaultdict(list)
+    events = collections.defaultdict[tuple[int, bool], list[tuple]](list)
     for (sound, onset_s, pitch), (offset_s, velocity) in strokes.items():
         events[sound].append((offset_s, 0, Keyboard.release, (pitch,)))
         events[sound].append((onset_s, 2, Keyboard.press, (pitch, velocity, sound[1])))

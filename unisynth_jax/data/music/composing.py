@@ -50,7 +50,8 @@ def _part(
             texture = textures[rng.choice(len(textures), p=np.divide(shares, sum(shares)))]
             manner = Manner.draw(rng, player.low, player.high, beat_s=beat_s)
             held_share = rng.choice([0.35, 0.6, 0.85, 0.97, 1.04], p=[0.1, 0.15, 0.25, 0.35, 0.15])
-            louder, bars_left = _LOUDER.get(player.role, 0) + rng.normal(0, 6), rng.integers(1, 6)
+            louder = _LOUDER.get(player.role, 0) + rng.normal(0, 6)
+            bars_left = int(rng.integers(1, 6))
         for start, length, pitch in texture(manner, chord):
             end = max(start + length * held_share, chord.beats * is_pedalled)
             if pitch <= player.high:

@@ -65,7 +65,7 @@ class Maker:
         self, name: str, *, under_a_singer: bool = False
     ) -> tuple[Sound, tuple[instruments.Player, ...]]:
         rng = self._rng(f"version {name}")
-        sound = Sound.draw(rng, self.soundfonts[rng.integers(len(self.soundfonts))])
+        sound = Sound.draw(rng, self.soundfonts[int(rng.integers(len(self.soundfonts)))])
         if self.style == "piano":
             return sound, instruments.pianist(rng)
         return sound, instruments.ensemble(rng, under_a_singer=under_a_singer)
