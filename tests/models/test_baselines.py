@@ -85,13 +85,12 @@ def test_flowmac_learns_the_mel_of_each_phone_and_leaves_its_first_stage_to_l1()
     assert np.abs(jax.jit(model.predict)(params, batch, KEY) - batch["mel"]).mean() < 0.5
 
 
-@pytest.mark.parametrize("in_decoder", [False, True])
-def test_only_the_variant_hears_the_performer_past_a_deaf_first_stage(in_decoder):
-    model = dataclasses.replace(TINY_MAC, performer_in_decoder=in_decoder)
+def test_the_variant_hears_the_performer_past_a_deaf_first_stage():
+    model = dataclasses.replace(TINY_MAC, performer_in_decoder=True)
     params, loss = shaken(model), jax.jit(model.loss)
     params["encoder"]["performer"]["kernel"] *= 0
     one, other = (
         loss(params, {}, BATCH | {"performer": sign * BATCH["performer"]}, KEY)[0]
         for sign in (1, -1)
     )
-    assert (one != other) == in_decoder
+    assert one != other

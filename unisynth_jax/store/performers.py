@@ -1,4 +1,4 @@
-"""Whom a model was trained on. Names are kept as digests, so a shared model lists nobody."""
+"""Whom a model was trained on. Names are kept as digests, which can only confirm a guess."""
 
 import hashlib
 from collections.abc import Iterable
