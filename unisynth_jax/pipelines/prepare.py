@@ -93,7 +93,9 @@ def _summary(workshop: Workshop, bundles: Sequence[splits.Bundle], listing: List
             own = seconds.setdefault(bundle.split, {})
             own[bundle.performer] = own.get(bundle.performer, 0) + frames / mels.FRAME_RATE_HZ
     if transcribed:
-        _log.info("%d clips have no usable score: their notes are model-labelled", len(transcribed))
+        _log.info(
+            "Clips with no usable score, whose notes are model-labelled: %d", len(transcribed)
+        )
     summary = {"layout": listing.layout, "seconds": seconds, "skipped": sorted(skipped)}
     return summary | ({"model_labelled": sorted(transcribed)} if transcribed else {})
 
