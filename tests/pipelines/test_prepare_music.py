@@ -8,7 +8,7 @@ import pytest
 import seqio
 import tensorflow_datasets as tfds
 from plucked import TUNE, pluck
-from signals import RATE, melody
+from signals import RATE, load, melody, rms_db
 from tiny_corpora import write, write_singers
 
 import unisynth_jax
@@ -22,6 +22,7 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores import roll
 from unisynth_jax.scores.midi import write_midi
 from unisynth_jax.scores.notes import Notes
+from unisynth_jax.store import transcriber_folder
 
 MODEL = Path(__file__).parent.parent / "store/version_1/model"
 # After a silence that is cut.
@@ -38,7 +39,7 @@ def home(tmp_path_factory):
     """`data` has a corpus of each of `plucked`, `song` and `sung`. The singer stops after 2 s."""
     home, band = tmp_path_factory.mktemp("music"), pluck(LATE)
     voice = np.zeros_like(band)
-    voice[3 * RATE :][: 2 * RATE] = 0.1 * melody([330] * 4)[: 2 * RATE]
+    voice[3 * RATE :][: 2 * RATE] = 0.3 * melody([330] * 4)[: 2 * RATE]
     for name, audio in {"plucked": band, "song": band + voice}.items():
         write(home / name / "hall/tune.wav", audio)
         write_midi(LATE, home / name / "hall/tune.mid")
@@ -83,7 +84,12 @@ def test_only_a_voice_has_a_voices_conditions(home):
     )
     assert (plucked["voice_level_db"] == QUIETEST_DB).all()
     assert np.median(song["f0_hz"][song["f0_hz"] > 0]) == pytest.approx(330, rel=0.02)
-    assert np.median(song["voice_level_db"][song["f0_hz"] > 0]) > -15
+    powers = (10 ** (song[name][song["f0_hz"] > 0] / 10) for name in ("voice_level_db", "level_db"))
+    under_db = 10 * np.log10(np.divide(*map(np.mean, powers)))
+    voice, mix = (
+        load(home / name / "hall/tune.wav")[3 * RATE :][: 2 * RATE] for name in ("stems", "song")
+    )
+    assert under_db == pytest.approx(rms_db(voice) - rms_db(mix), abs=1)
     assert song["voice_level_db"][:, 250:].max() < -45 < song["level_db"][:, 250:].max()
     np.testing.assert_allclose(sung["voice_level_db"], sung["level_db"], atol=1e-4)
     np.testing.assert_array_equal(sung["roll"], roll.empty_roll(24, 400))
@@ -106,6 +112,20 @@ def test_a_changed_score_is_noticed(home, tmp_path):
         unisynth_jax.prepare(corpus, **options)
 
 
+def test_a_published_corpus_brings_its_kind_its_splits_and_its_notes(tmp_path):
+    for split, number in [("train", 1727), ("test", 2303)]:
+        write(tmp_path / f"musicnet/{split}_data/{number}.wav", pluck(TUNE)[:RATE])
+        (folder := tmp_path / f"musicnet/{split}_labels").mkdir()
+        (folder / f"{number}.csv").write_text("start_time,end_time,instrument,note\n0,22050,1,60")
+    made = unisynth_jax.prepare(tmp_path / "musicnet", name="net", data_dir=tmp_path, model=MODEL)
+    assert (made.kind, made.layout, made.skipped) == ("instrumental", "MusicNet", [])
+    assert {split: [*own] for split, own in made.seconds.items()} == {
+        "train": ["1727"],
+        "test": ["2303"],
+    }
+    assert takes(made)["test_data/2303.wav"]["notes"].tolist() == [[0, 0.5, 60, 80, 0, 0]]
+
+
 def test_audio_with_no_usable_score_is_model_labelled(tmp_path):
     for name in ("alone", "corrupt", "other", "scored"):
         write(tmp_path / f"in/{name}.wav", pluck(TUNE))
@@ -123,6 +143,8 @@ def test_audio_with_no_usable_score_is_model_labelled(tmp_path):
     assert (near & (notes.pitch == TUNE.pitch[:, None])).any(1).mean() > 0.8
     with pytest.raises(UnisynthError, match="not a saved transcriber"):
         unisynth_jax.prepare(tmp_path / "in", transcriber=MODEL, **options)
+    with pytest.raises(UnisynthError, match="transcriber is new"):
+        unisynth_jax.prepare(tmp_path / "in", transcriber=transcriber_folder.SHIPPED, **options)
 
 
 def test_the_transcriber_hears_a_mix_without_its_vocal_at_whatever_level_that_was_saved(tmp_path):
