@@ -63,6 +63,10 @@ def test_how_it_was_saved_does_not_matter(tmp_path, name, audio, rate_hz):
     assert_is(heard(tmp_path / name, audio, rate_hz), TUNE)
 
 
+def test_a_recording_that_is_cut_off_gains_no_note():
+    assert_is(unisynth_jax.transcribe_array(AUDIO[: int(4.1 * RATE)], RATE), TUNE)
+
+
 def test_a_part_in_one_channel_is_kept():
     channels = [pluck(TUNE.select(side)) for side in (TUNE.pitch < 64, TUNE.pitch >= 64)]
     assert_is(unisynth_jax.transcribe_array(np.transpose(channels), RATE), TUNE)

@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Float
 from unisynth_jax import runtime
 from unisynth_jax.audio import level
 from unisynth_jax.audio import mel as mels
+from unisynth_jax.audio.decoding import BLOCK_SAMPLES
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.diffusion import windows
 from unisynth_jax.errors import UnisynthError
@@ -30,6 +31,8 @@ from unisynth_jax.store.notes import differences
 _WINDOW_FRAMES = 320
 # Dither alone must not be raised until it sounds like something.
 _MOST_GAIN_DB = 50.0
+# Where a recording is cut off, the cut sounds like an attack.
+_ENDING_S = 0.1
 
 
 def network_of(config: NetworkConfig, dtype: str) -> OnsetsAndFrames:
@@ -86,10 +89,13 @@ class Transcriber:
         """In blocks, for mono audio at the mel's rate and any level."""
         level_db = level.find_activity(level.frame_levels_db(audio)).level_db
         gain = np.float32(level.amplitude(min(level.STANDARD_DB - level_db, _MOST_GAIN_DB)))
+        # Beside the silence around the recording, a DC offset would be a thump.
+        offset = np.float32(sum(each.sum() for each in audio.blocks(BLOCK_SAMPLES)) / len(audio))
 
         def compute(window: windows.Window) -> Array:
-            first, last = window.start - MARGIN_FRAMES, window.stop + MARGIN_FRAMES
-            samples = gain * audio.read(first * HOP_SAMPLES, last * HOP_SAMPLES)
+            first = (window.start - MARGIN_FRAMES) * HOP_SAMPLES
+            samples = gain * audio.read(first, (window.stop + MARGIN_FRAMES) * HOP_SAMPLES)
+            samples[max(-first, 0) : len(audio) - first] -= gain * offset
             return _posteriors(self.config, runtime.fast_dtype(), self.weights, samples)
 
         frames, reach = _frames_of(audio), self.config.reach_frames
@@ -112,7 +118,9 @@ class Transcriber:
                 advance(len(block) / _frames_of(audio))
                 yield block
 
-        return decode_notes(reported(), seconds=len(audio) / mels.RATE_HZ, threshold=threshold)
+        seconds = len(audio) / mels.RATE_HZ
+        notes = decode_notes(reported(), seconds=seconds, threshold=threshold)
+        return notes.select(notes.onset_s < seconds - _ENDING_S)
 
 
 @functools.cache

@@ -36,13 +36,13 @@ def _with_context(blocks: Iterable[Posteriors]) -> Iterator[tuple[int, Posterior
 
 
 def _peaks(onset: Float[np.ndarray, "frames keys"], threshold: float) -> tuple[np.ndarray, ...]:
-    """Their rows and keys, and their centres of mass in frames."""
+    """Their rows and keys, and how many frames later their centres of mass lie."""
     rows, keys = np.nonzero(onset[_REACH:-_REACH] > threshold)
     offsets = np.arange(-_REACH, _REACH + 1)
     near = onset[rows[:, None] + _REACH + offsets, keys[:, None]]
     is_peak = near.argmax(1) == _REACH
     rows, keys, near = rows[is_peak] + _REACH, keys[is_peak], near[is_peak, 1:-1]
-    return rows, keys, rows + near @ offsets[1:-1] / near.sum(1)
+    return rows, keys, near @ offsets[1:-1] / near.sum(1)
 
 
 def _classes(logits: Float[np.ndarray, "notes classes"]) -> np.ndarray:
@@ -59,10 +59,10 @@ def decode_notes(
     """It holds one block at a time, and the notes do not depend on where the blocks are cut."""
     struck, hit, released = [], [], []
     for first, block in _with_context(blocks):
-        rows, keys, centres = _peaks(block[..., ONSET], threshold)
-        struck.append((first + rows, keys, first + centres, block[rows, keys]))
-        _, keys, centres = _peaks(block[..., DRUM], threshold)
-        hit.append((keys, first + centres))
+        rows, keys, later = _peaks(block[..., ONSET], threshold)
+        struck.append((first + rows, keys, first + rows + later, block[rows, keys]))
+        rows, keys, later = _peaks(block[..., DRUM], threshold)
+        hit.append((keys, first + rows + later))
         # A note may end where its key has just fallen silent, or has stayed so since an onset.
         held = block[..., SUSTAIN] > _HELD
         before = held[_REACH - 1 : -_REACH - 1] | (block[: -2 * _REACH, :, ONSET] > threshold)
