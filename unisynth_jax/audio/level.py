@@ -23,6 +23,8 @@ _AUDIBLE_RANGE_DB = 60.0
 _SOFTEST_NOTE_DB = 38.0
 _LONGEST_NOTE_S = 15.0
 _RUMBLE_SAMPLES = 331
+# More would make a voice of the bleed in a stem's pauses.
+_MOST_STEM_GAIN_DB = 12.0
 
 
 def decibels(
@@ -86,6 +88,11 @@ def find_activity(levels_db: Float[np.ndarray, " frames"]) -> Activity:
     pause = background & (outlasts_a_note | (steady_db < level_db - _SOFTEST_NOTE_DB))
     pause |= levels_db <= max(level_db - _AUDIBLE_RANGE_DB, SILENCE_DB)
     return Activity(level_db, background | pause, pause)
+
+
+def stem_gain_db(levels_db: Float[np.ndarray, " frames"]) -> float:
+    """Toward the standard level, for the vocal of a mix that is at that level."""
+    return min(STANDARD_DB - _gated_level_db(levels_db), _MOST_STEM_GAIN_DB)
 
 
 def active_frames(

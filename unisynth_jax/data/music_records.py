@@ -20,15 +20,13 @@ from unisynth_jax.features.version import Timbre
 from unisynth_jax.models.system import System
 
 _SHORTEST_FRAMES = mels.frames_in(0.4)
-# More would make a voice of the bleed in a stem's pauses.
-_MOST_STEM_GAIN_DB = 12.0
 
 
 def _voice(take: Take, system: System, rng: np.random.Generator) -> Record:
     """The stem, measured as a vocal would be. It is empty if nobody sings."""
     vocal = take.audio if take.vocal is None else take.vocal
     levels_db = level.frame_levels_db(Spool.of(vocal))
-    gain_db = min(level.STANDARD_DB - level.find_activity(levels_db).level_db, _MOST_STEM_GAIN_DB)
+    gain_db = level.stem_gain_db(levels_db)
     alone = dataclasses.replace(take, audio=vocal * level.amplitude(gain_db))
     try:
         heard = Heard(alone, track=system.track_pitch)

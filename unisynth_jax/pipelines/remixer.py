@@ -39,27 +39,26 @@ from unisynth_jax.vocoders.embedded import EmbeddedVocoder
 # Gives a recording's vocal, as mono at the mel's rate.
 Isolate = Callable[[Recording], Spool]
 
-# More would make a voice of the bleed in a stem's pauses.
-_MOST_STEM_GAIN_DB = 12.0
-
 _log = logging.getLogger(__name__)
 
 
 def choose_isolation(vocals: PathLike | None, demucs: PathLike | None) -> Isolate | None:
     if vocals is not None and demucs is not None:
         raise UnisynthError("demucs: a vocal stem needs no separating, so drop --demucs")
-    if vocals is None:
-        return None if demucs is None else Demucs(demucs, instead="--vocals").vocal
-    stem = read_recording(vocals)
-    return lambda mix: whole_sound(Stems.matched(stem, mix).vocal)
+    if vocals is not None:
+        stem = read_recording(vocals)
+        return lambda mix: whole_sound(Stems.within(mix, stem).vocal)
+    if demucs is not None:
+        separator = Demucs(demucs, instead="--vocals")
+        return lambda mix: whole_sound(separator.stems(mix, lambda share: None).vocal)
+    return None
 
 
 def _alone(mix: Phrases, stem: Spool) -> tuple[Phrases, float]:
     """A stem on the mix's timeline, raised toward the standard level by the gain beside it."""
     audio = mix.alike(stem)
     levels_db = level.frame_levels_db(audio)
-    activity = level.find_activity(levels_db)
-    gain_db = min(level.STANDARD_DB - activity.level_db, _MOST_STEM_GAIN_DB)
+    activity, gain_db = level.find_activity(levels_db), level.stem_gain_db(levels_db)
     gains = np.full(len(mix), level.amplitude(gain_db))
     raised = dataclasses.replace(
         mix,
