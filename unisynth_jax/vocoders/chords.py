@@ -19,6 +19,8 @@ from unisynth_jax.diffusion import windows
 
 _WINDOW_FRAMES = 256
 _ROUNDS = 10
+# Harmonic h begins with 1 / h to this power of its fundamental's power.
+_ROLL_OFF = 3.0
 _LEAST_NOISE = 0.02
 _STRUCK_NOISE = 0.5
 _ROOM_FOR_A_VOICE = 1.5
@@ -32,7 +34,7 @@ def _tables(keys: int) -> dict[str, Array]:
     angles = 2 * np.pi * np.outer(tones.TONE_HZ, samples) / mels.RATE_HZ
     taper = np.cos(np.pi / 2 * samples / _HOP) ** 2
     tables = {
-        "combs": tones.combs(tones.LOWEST_PITCH + np.arange(keys), tones.HARMONICS**-2.0),
+        "combs": tones.combs(tones.LOWEST_PITCH + np.arange(keys), tones.HARMONICS**-_ROLL_OFF),
         "lobes": tones.lobes() ** 2,
         "reach": (tones.lobes() @ mels.FILTERBANK).T,
         "grains": np.vstack([np.cos(angles), -np.sin(angles)]) * taper,
