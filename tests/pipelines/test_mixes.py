@@ -1,4 +1,5 @@
 import dataclasses
+import logging
 
 import jax
 import numpy as np
@@ -10,6 +11,9 @@ from signals import RATE, SOURCE, VOICE, load, rms_db, vowel
 from tiny_models import TINY_PAPER, random_batch
 
 import unisynth_jax
+from unisynth_jax.audio.alignment import aligned
+from unisynth_jax.audio.spool import Spool
+from unisynth_jax.features.rough_vocal import rough_vocal
 from unisynth_jax.models.system import SystemConfig
 from unisynth_jax.pipelines.systems import load_system
 from unisynth_jax.scores.notes import Notes
@@ -51,6 +55,61 @@ def test_voice_and_instruments_move_together(voice, vocals):
     assert (note_levels_db(audio[:, 0], old + 2) > note_levels_db(audio[:, 0], old) + 6).all()
 
 
+def remixed(voice, song, stem):
+    soundfile.write("song.wav", song, RATE)
+    soundfile.write("vocal.wav", stem, RATE)
+    unisynth_jax.convert(
+        "song.wav", voice, "out.wav", model="t5-all", vocals="vocal.wav", transpose=0
+    )
+    return soundfile.read("out.wav")[0]
+
+
+@pytest.mark.parametrize(("band_gain", "delay"), [(1, 1105), (0.05, 0)])
+def test_the_balance_stays_even_with_a_late_stem(voice, band_gain, delay):
+    song = band_gain * BAND + VOCAL
+    made = remixed(voice, song, -np.pad(VOCAL, (delay, 0)))
+    # Nothing of the voice lies as low as the chord's root.
+    assert note_levels_db(made, [48]) == pytest.approx(note_levels_db(song, [48]), abs=4)
+    assert note_levels_db(made, [57]) > note_levels_db(song, [57]) - 5
+
+
+@pytest.mark.parametrize("half_samples", [0, 1105, -2001])
+def test_a_stem_is_aligned_to_a_fraction_of_a_sample(half_samples):
+    stem = load(SOURCE)[: len(BAND)]
+    late = np.roll(scipy.signal.resample_poly(stem, 2, 1), half_samples)
+    late = scipy.signal.resample_poly(late, 1, 2)
+    found = aligned(Spool.of(late), Spool.of(stem + BAND[: len(stem)])).read(2000, len(stem) - 2000)
+    assert rms_db(found - stem[2000:-2000]) < rms_db(stem) - 30
+
+
+@pytest.mark.parametrize(("stem", "cause"), [(0, "is silent or not part"), (1, "nearly all of it")])
+def test_a_stem_that_splits_nothing_gets_a_notice(voice, stem, cause, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("unisynth_jax"), "propagate", True)
+    remixed(voice, BAND + VOCAL, stem * (BAND + VOCAL))
+    assert cause in caplog.text
+
+
+def test_each_side_of_a_wide_mix_keeps_its_loudness(voice):
+    song = np.c_[VOCAL + BAND, VOCAL + 0.2 * BAND]
+    for made, side in zip(remixed(voice, song, VOCAL).T, song.T, strict=True):
+        assert rms_db(made) == pytest.approx(rms_db(side), abs=0.5)
+
+
+def test_an_instrumental_has_no_rough_vocal():
+    assert not rough_vocal(Spool.of(BAND.astype(np.float32))).read(0, len(BAND)).any()
+
+
+def test_a_song_does_not_move_the_vocals_of_its_batch(voice):
+    low = Notes(ONSETS_S, ONSETS_S + 0.95, np.tile(CHORD - 12, 4), 70, 0, False)
+    soundfile.write("song.wav", pluck(low), RATE)
+    soundfile.write("vocal.wav", vowel(np.full(100, 440.0), 1, rms=0.08), RATE)
+    alone, together = (
+        unisynth_jax.convert(names, voice, output, model="t5-all", transpose="octave")[0].semitones
+        for names, output in ((["vocal.wav"], "one.wav"), (["vocal.wav", "song.wav"], "both"))
+    )
+    assert together == alone
+
+
 def test_the_shipped_t5_all_converts_a_vocal_as_the_starter_does(voice):
     speech = load(SOURCE)[: 3 * RATE]
     starter, t5_all = (
@@ -75,6 +134,11 @@ def test_resynth_keeps_a_chord_in_tune():
     made = unisynth_jax.resynth_array(BAND, RATE).samples
     np.testing.assert_allclose(note_levels_db(made, CHORD), note_levels_db(BAND, CHORD), atol=2)
     assert note_levels_db(made, [*CHORD - 1, *CHORD + 1]).max() < -22
+
+
+def test_the_first_attack_is_not_faded_in():
+    made = unisynth_jax.resynth_array(BAND, RATE).samples
+    assert rms_db(made[:1000]) == pytest.approx(rms_db(BAND[:1000]), abs=3)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,9 @@ from plucked import TUNE, pluck
 from signals import RATE, band_db, rms_db
 
 import unisynth_jax
+from unisynth_jax.audio import mel as mels
 from unisynth_jax.cli.main import main
+from unisynth_jax.pipelines import band
 from unisynth_jax.scores.midi import write_midi
 from unisynth_jax.scores.notes import Notes
 
@@ -69,6 +71,11 @@ def test_it_takes_the_tone_of_a_recording():
     assert made["dark"] + 3 < brightness_db(rendered()) < made["bright"] - 3
 
 
+def test_a_tone_of_any_range_can_be_matched():
+    mel = np.where(np.arange(mels.BANDS) < 9, np.sin(np.arange(mels.BANDS)) + 12, -11.0)
+    assert np.isfinite(band._tone_of([mel[None]])).all()
+
+
 def test_notes_beyond_the_keys_are_counted(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("unisynth_jax"), "propagate", True)
     rendered(Notes(0.0, 0.5, [10, 60, 120], 80, 0, False))
@@ -82,6 +89,8 @@ def test_notes_beyond_the_keys_are_counted(caplog, monkeypatch):
         ("cut.mid", "cut.mid: "),
         ("low.mid", "low.mid: has no notes in range"),
         ("tune.mid --transpose 0.5", "whole semitones"),
+        ("top.mid --transpose 12", "top.mid: --transpose 12 moves every note outside"),
+        ("tune.mid --like click.wav", "click.wav: is too short"),
         ("tune.mid --model starter", "starter: has no piano roll"),
         ("tune.mid --like silence.wav", "silence.wav: is silent"),
         ("tune.mid --like gone.wav", "gone.wav: no such file"),
@@ -91,6 +100,8 @@ def test_bad_input_gets_one_line_and_no_file(arguments, cause, tmp_path, capsys)
     (tmp_path / "empty.mid").touch()
     (tmp_path / "cut.mid").write_bytes((tmp_path / "tune.mid").read_bytes()[:30])
     write_midi(TUNE.replace(pitch=5), "low.mid")
+    write_midi(TUNE.replace(pitch=100), "top.mid")
+    soundfile.write("click.wav", pluck(TUNE)[RATE : RATE + 200], RATE)
     soundfile.write("silence.wav", np.zeros(RATE), RATE)
     assert main(["render", *arguments.split(), "-o", "out.wav"]) == 1
     (line,) = capsys.readouterr().err.splitlines()

@@ -96,7 +96,13 @@ def whole_track(recording: Recording) -> Track:
     """Every channel counts, since an instrument may be in only one. None cancels another."""
     (track,) = plan_channels(recording, "mix")
     signs = np.sign(track.upmix)
-    return Track(signs / np.abs(signs).sum(), track.upmix)
+    whole = Track(signs / np.abs(signs).sum(), track.upmix)
+    # The mean of channels that differ is softer than they are.
+    wanted, mean = (
+        sum(float(block @ block) for block in mono_blocks(recording, each)) + _TINY
+        for each in (track, whole)
+    )
+    return Track(whole.downmix, track.upmix * (wanted / mean) ** 0.5)
 
 
 def whole_sound(recording: Recording) -> Spool:

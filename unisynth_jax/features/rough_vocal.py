@@ -10,11 +10,18 @@ import numpy as np
 from jaxtyping import Float
 from scipy import ndimage
 
-from unisynth_jax.audio import stft
+from unisynth_jax.audio import gain, level, stft
+from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.features.pitch import semitones, track_pitch
 
 _BLOCK_FRAMES = 256
 _REACH_FRAMES = 8
+_GLIDE_FRAMES = 5
+_LEAST_GLIDE_SEMITONES, _MOST_GLIDE_SEMITONES = 0.15, 1.5
+_LEAST_GLIDING_SHARE = 0.04
+_PROMINENT_DB = -10.0
+_PASSAGE_FRAMES = mels.frames_in(8)
 
 _Power = Float[np.ndarray, "frames 1 bins"]
 
@@ -37,9 +44,21 @@ def _steady_share(power: _Power, *, frames: int, bins: int) -> _Power:
     return steady / (steady + ndimage.median_filter(power, (1, 1, bins)) + 1e-20)
 
 
+def _near_singing(vocal: Spool, mix: Spool) -> Float[np.ndarray, " frames"]:
+    """Gains of 0 where the masks left only instruments, whose pitch is steady or jumps."""
+    pitch = track_pitch(vocal)
+    prominent = level.frame_levels_db(vocal) > level.frame_levels_db(mix) + _PROMINENT_DB
+    clear = ndimage.minimum_filter1d(pitch.tonal & prominent, _GLIDE_FRAMES)
+    moved = ndimage.morphological_gradient(semitones(np.maximum(pitch.f0_hz, 1)), _GLIDE_FRAMES)
+    glides = clear & (moved > _LEAST_GLIDE_SEMITONES) & (moved < _MOST_GLIDE_SEMITONES)
+    sung = ndimage.uniform_filter1d(1.0 * glides, _PASSAGE_FRAMES) > _LEAST_GLIDING_SHARE
+    return 1.0 * ndimage.maximum_filter1d(sung, _PASSAGE_FRAMES)
+
+
 def rough_vocal(mix: Spool) -> Spool:
-    """Both are mono, at the mel's rate."""
+    """Both are mono, at the mel's rate. It is silent in long instrumental passages."""
     audio = Spool.from_blocks((block[:, None] for block in mix.blocks(1 << 18)), (1,))
     audio = _masked(audio, 16384, lambda power: 1 - _steady_share(power, frames=3, bins=13))
     audio = _masked(audio, 1024, lambda power: _steady_share(power, frames=9, bins=9))
-    return Spool.from_blocks(block[:, 0] for block in audio.blocks(1 << 18))
+    vocal = Spool.from_blocks(block[:, 0] for block in audio.blocks(1 << 18))
+    return Spool.from_blocks(gain.apply(vocal, _near_singing(vocal, mix), hop=mels.HOP_SAMPLES))

@@ -19,7 +19,6 @@ from unisynth_jax.models.acoustic import PERFORMER
 from unisynth_jax.models.system import System
 from unisynth_jax.pipelines.sampler import Mel, Sampler
 
-
 _BLOCK_FRAMES = 2048
 _BLUR_BANDS = 2.0
 _MOST_CORRECTION = 12 / mels.DB_PER_NEPER
@@ -29,7 +28,8 @@ def _tone_of(mel: Iterable[Mel]) -> Float[np.ndarray, " bands"]:
     """The smoothed long-term spectrum, at a total power of 1."""
     power = np.sum([np.exp(2 * block).sum(0, dtype=np.float64) for block in mel], axis=0)
     # Blurred as power, a loud bass would spill over all the bands above it.
-    tone = ndimage.gaussian_filter1d(np.log(ndimage.uniform_filter1d(power, 3)), _BLUR_BANDS)
+    # And a running sum's rounding could make the faintest of them negative.
+    tone = ndimage.gaussian_filter1d(np.log(ndimage.convolve1d(power, np.ones(3))), _BLUR_BANDS)
     return (tone - np.log(np.exp(tone) @ mels.BAND_WIDTH_HZ)) / 2
 
 

@@ -20,14 +20,16 @@ from unisynth_jax.pipelines.converter import Converter, Melody
 from unisynth_jax.pipelines.edits import Edits
 from unisynth_jax.pipelines.polyphony import SourceKind
 from unisynth_jax.pipelines.remixer import Isolate, Remixer, choose_isolation
-from unisynth_jax.pipelines.rendering import Advance, Rendered, find_parts
+from unisynth_jax.pipelines.rendering import Advance, Rendered
 from unisynth_jax.pipelines.settings import Settings
 from unisynth_jax.pipelines.systems import load_system
 from unisynth_jax.pipelines.voice import References, build_voice, reference_paths
 from unisynth_jax.store.voice_file import Voice
 
 
-def _survey(jobs: Sequence[Job], settings: Settings, system: System) -> dict[str, list[Melody]]:
+def _survey(
+    jobs: Sequence[Job], settings: Settings, converter: Converter
+) -> dict[str, list[Melody]]:
     """Every source's pitch, where they may have to share a shift.
 
     Sources whose output exists count too, so that a resumed batch stays in the same octave.
@@ -37,10 +39,7 @@ def _survey(jobs: Sequence[Job], settings: Settings, system: System) -> dict[str
         for job in jobs:
             # A bad file is reported when its turn comes.
             with contextlib.suppress(UnisynthError):
-                parts = find_parts(read_recording(job.source), settings.channels)
-                melodies[str(job.source)] = [
-                    Melody.of(part.phrases, system.track_pitch) for part in parts
-                ]
+                melodies[str(job.source)] = converter.melodies(read_recording(job.source))
     return melodies
 
 
@@ -122,7 +121,7 @@ def convert(
     isolate = choose_isolation(vocals, demucs)
     skip = [output, *(job.output for job in jobs)]
     converter = _converter(system, build_voice(voice, system, skip=skip), settings, edits, isolate)
-    melodies = _survey(jobs, settings, system)
+    melodies = _survey(jobs, settings, converter)
     together = [melody.register for each in melodies.values() for melody in each]
 
     def make(recording: Recording, advance: Advance) -> Rendered:

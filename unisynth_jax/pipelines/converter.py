@@ -47,6 +47,11 @@ class Converter:
         self._sampler = Sampler(model, system.weights, settings.seed)
         self._target = Target(system, self._sampler, voice, without=edits.dropped_channels(model))
 
+    def melodies(self, recording: Recording) -> list[Melody]:
+        """Those of a recording's voices, if they may share a shift with a batch."""
+        parts = find_parts(recording, self._settings.channels)
+        return [Melody.of(part.phrases, self._system.track_pitch) for part in parts]
+
     def convert(
         self,
         recording: Recording,

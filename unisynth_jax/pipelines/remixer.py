@@ -2,21 +2,23 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from unisynth_jax.audio import gain, level
 from unisynth_jax.audio import mel as mels
+from unisynth_jax.audio.alignment import aligned
 from unisynth_jax.audio.channels import at_mel_rate, whole_sound, whole_track
 from unisynth_jax.audio.passages import find_passages
 from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording, read_recording
 from unisynth_jax.audio.spool import Spool
-from unisynth_jax.audio.stems import Stems, rest_of
+from unisynth_jax.audio.stems import Stems, energy_of, rest_of
 from unisynth_jax.conditions import WITH_INSTRUMENTS
 from unisynth_jax.diffusion import windows
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features import spectra
 from unisynth_jax.features.chords import key_strengths
 from unisynth_jax.features.rough_vocal import rough_vocal
 from unisynth_jax.features.separation import Demucs
@@ -39,6 +41,9 @@ from unisynth_jax.vocoders.embedded import EmbeddedVocoder
 # Gives a recording's vocal, as mono at the mel's rate.
 Isolate = Callable[[Recording], Spool]
 
+_BLOCK_FRAMES = 1024
+_LEAST_PART_SHARE = 0.002
+
 _log = logging.getLogger(__name__)
 
 
@@ -54,9 +59,8 @@ def choose_isolation(vocals: PathLike | None, demucs: PathLike | None) -> Isolat
     return None
 
 
-def _alone(mix: Phrases, stem: Spool) -> tuple[Phrases, float]:
+def _alone(mix: Phrases, audio: Spool) -> tuple[Phrases, float]:
     """A stem on the mix's timeline, raised toward the standard level by the gain beside it."""
-    audio = mix.alike(stem)
     levels_db = level.frame_levels_db(audio)
     activity, gain_db = level.find_activity(levels_db), level.stem_gain_db(levels_db)
     gains = np.full(len(mix), level.amplitude(gain_db))
@@ -73,6 +77,35 @@ def _summed(voice: np.ndarray, band: np.ndarray) -> np.ndarray:
     return np.logaddexp(2 * voice, 2 * band) / 2
 
 
+def _power_db(mel: Iterable[np.ndarray]) -> np.ndarray:
+    return level.decibels(np.concatenate([np.exp(2 * each) @ mels.BAND_WIDTH_HZ for each in mel]))
+
+
+def _as_loud_as(part: Spool, stem: Spool) -> Spool:
+    """A part's mel, following its stem's loudness, so that the mix keeps its balance."""
+    gains = gain.follow_levels(
+        _power_db(part.blocks(_BLOCK_FRAMES)), wanted_db=_power_db(spectra.mel_blocks(stem))
+    )
+    changes = Spool.of(np.log(gains)[:, None])
+    return Spool.from_blocks(changes.added_to(part.blocks(_BLOCK_FRAMES)), part.row_shape)
+
+
+def _split(mix: Spool, stem: Spool | None, name: str) -> tuple[Spool, Spool]:
+    """The instruments and the vocal, with a notice wherever they are in doubt."""
+    if stem is None:
+        rest, vocal = rest_of(mix, rough_vocal(mix))
+        found = "its vocal was only roughly found" if energy_of(vocal) else "no vocal was found"
+        _log.warning("%s: is a mix, and %s; --vocals or --demucs is better", name, found)
+        return rest, vocal
+    rest, vocal = rest_of(mix, aligned(stem, mix))
+    least = _LEAST_PART_SHARE * energy_of(mix)
+    if energy_of(vocal) < least:
+        _log.warning("%s: its vocal stem is silent or not part of it, so little is sung", name)
+    if energy_of(rest) < least:
+        _log.warning("%s: its vocal stem is nearly all of it, so little is played", name)
+    return rest, vocal
+
+
 class Remixer(Converter):
     """With `isolate`, every source is a mix. Without, one with no chords is a vocal."""
 
@@ -87,6 +120,13 @@ class Remixer(Converter):
         super().__init__(system, voice, settings, edits)
         self._isolate = isolate
 
+    def _is_mix(self, recording: Recording) -> bool:
+        return bool(self._isolate) or is_music(whole_sound(recording), self._settings.kind)
+
+    def melodies(self, recording: Recording) -> list[Melody]:
+        """A song stays in its own key, and its band's pitch must not move a batch's vocals."""
+        return [] if self._is_mix(recording) else super().melodies(recording)
+
     def convert(
         self,
         recording: Recording,
@@ -95,29 +135,26 @@ class Remixer(Converter):
         melodies: Sequence[Melody] = (),
         together: Sequence[Register] = (),
     ) -> Rendered:
+        if melodies or not self._is_mix(recording):
+            return super().convert(recording, advance, melodies=melodies, together=together)
+        if not isinstance(self._settings.transpose, str):
+            whole_semitones(self._settings.transpose)  # Refused before the slow separation.
         track = whole_track(recording)
         audio = at_mel_rate(recording, track)
         stem = self._isolate(recording) if self._isolate else None
-        if stem is None and not is_music(audio, self._settings.kind):
-            return super().convert(recording, advance, melodies=melodies, together=together)
-        mix = Part(recording, track, audio, find_passages(audio))
+        mix = Part(recording, track, audio, find_passages(audio, margins=True))
         self._edits.check_fits([mix])
         if mix.phrases.is_silent:
             return Rendered.mix(recording, [(track, Spool(), 0.0)])
-        if stem is None:
-            _log.warning(
-                "%s: is a mix, and its vocal was only roughly found; --vocals or --demucs is better",
-                recording.name,
-            )
-        rest, vocal = rest_of(audio, rough_vocal(audio) if stem is None else stem)
-        shift, vocoded = self._remake(mix, vocal, mix.phrases.alike(rest), advance)
+        rest, vocal = map(mix.phrases.alike, _split(audio, stem, recording.name))
+        shift, vocoded = self._remake(mix, vocal, rest, advance)
         return Rendered.mix(recording, [(track, mix.render(vocoded), shift)])
 
     def _shifts(self, register: Register) -> tuple[float, int]:
         """The voice's and the notes'. One that was not asked for moves the notes the short way."""
         transpose = 0.0 if F0 in self._edits.without else self._settings.transpose
         if not isinstance(transpose, str):
-            return transpose, whole_semitones(transpose)
+            return transpose, int(transpose)
         shift = choose_song_shift([register], target=self._target.register, transpose=transpose)
         return shift, int(accompaniment_shift(shift))
 
@@ -136,7 +173,7 @@ class Remixer(Converter):
             each - level.STANDARD_DB
             for each in (level.frame_levels_db(rest), mix.phrases.levels_db)
         )
-        source = sung.mel
+        frames, is_summed = len(sung.mel), isinstance(self._sampler.model, T5All)
 
         def compute(window: windows.Window) -> np.ndarray:
             roll = piano_roll(notes, np.arange(window.start, window.stop))
@@ -148,7 +185,7 @@ class Remixer(Converter):
             ]
             # The small model's whole is the sum of its parts. The paper's makes them as one, and
             # the parts then only say which of them each band belongs to.
-            if not isinstance(self._sampler.model, T5All):
+            if not is_summed:
                 told = conditions._replace(
                     roll=roll, data_type=WITH_INSTRUMENTS, level_db=window.cut(mix_db)
                 )
@@ -157,18 +194,20 @@ class Remixer(Converter):
             return np.stack(parts, 1)
 
         voice, instruments = Spool((mels.BANDS,)), Spool((mels.BANDS,))
-        for block in self._sampler.stream(compute, len(source)):
+        for block in self._sampler.stream(compute, frames):
             voice.append(block[:, 0])
             instruments.append(block[:, 1])
-            advance(self._MEL_SHARE_OF_WORK * len(block) / len(source))
+            advance(self._MEL_SHARE_OF_WORK * len(block) / frames)
         instruments = band.corrected(instruments, trust=1)
+        if is_summed:
+            voice, instruments = _as_loud_as(voice, vocal), _as_loud_as(instruments, rest)
         return shift, self._vocode_parts(voice, analysis.pitch.f0_hz, instruments, notes)
 
     def _vocode_parts(
         self, voice: Spool, f0_hz: np.ndarray, instruments: Spool, notes: Notes
     ) -> Spool:
         if not isinstance(self._vocoder, EmbeddedVocoder):
-            pairs = zip(voice.blocks(1024), instruments.blocks(1024), strict=True)
+            pairs = zip(voice.blocks(_BLOCK_FRAMES), instruments.blocks(_BLOCK_FRAMES), strict=True)
             whole = Spool.from_blocks((_summed(*pair) for pair in pairs), (mels.BANDS,))
             return self._vocode(whole, f0_hz)
         keys = key_strengths(notes, np.arange(len(voice)))

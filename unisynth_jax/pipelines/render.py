@@ -28,6 +28,7 @@ from unisynth_jax.scores.roll import piano_roll
 
 _TAIL_S = 1.0
 _LEVEL_DB = -20.0
+_SHORTEST_EXAMPLE_S = 0.25
 _TRUST_IN_OTHER_NOTES = 0.6
 
 _log = logging.getLogger(__name__)
@@ -35,10 +36,19 @@ _log = logging.getLogger(__name__)
 
 def _playable(score: PathLike | Notes, semitones: int) -> Notes:
     name, notes = ("score", score) if isinstance(score, Notes) else (str(score), read_notes(score))
-    moved = checked(checked(notes, name).transposed(semitones), name)
+    moved = checked(notes, name).transposed(semitones)
+    if not moved.in_range.any():
+        raise UnisynthError(f"{name}: --transpose {semitones} moves every note outside A0 to C8")
     if lost := len(notes) - int(moved.in_range.sum()):
         _log.warning("%s: %d of its notes lie outside A0 to C8, and are left out", name, lost)
     return moved.select(moved.in_range)
+
+
+def _example(like: PathLike) -> Spool:
+    recording = read_recording(like)
+    if recording.seconds < _SHORTEST_EXAMPLE_S:
+        raise UnisynthError(f"{like}: is too short; --like needs {_SHORTEST_EXAMPLE_S} s at least")
+    return whole_sound(recording)
 
 
 def render(
@@ -76,8 +86,7 @@ def render(
     if not plays_notes(system):
         raise UnisynthError(f"{model}: has no piano roll among its conditions; use t5-all")
     sampler = Sampler(settings.applied_to(system.config.model), system.weights, seed)
-    heard = None if like is None else whole_sound(read_recording(like))
-    band = Band(system, sampler, heard, name=str(like))
+    band = Band(system, sampler, None if like is None else _example(like), name=str(like))
     chosen = load_vocoder(vocoder or system.config.vocoder)
     places = np.arange(mels.frames_in(notes.seconds + _TAIL_S))
 

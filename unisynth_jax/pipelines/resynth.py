@@ -37,12 +37,11 @@ def _resynthesiser(
     def make(recording: Recording, advance: Advance) -> Rendered:
         parts, made = find_parts(recording, channels), []
         for part in parts:
-            plays_chords = isinstance(chosen, EmbeddedVocoder) and is_music(part.audio, kind)
-            if plays_chords:
-                part = dataclasses.replace(part, phrases=find_passages(part.audio))
-            audio, vocoded, keys = part.phrases.audio, Spool(), None
-            if plays_chords:
-                keys = key_strengths(transcribe_audio(audio), np.arange(len(part.mel)))
+            keys = None
+            if isinstance(chosen, EmbeddedVocoder) and is_music(part.audio, kind):
+                part = dataclasses.replace(part, phrases=find_passages(part.audio, margins=True))
+                keys = key_strengths(transcribe_audio(part.phrases.audio), np.arange(len(part.mel)))
+            audio, vocoded = part.phrases.audio, Spool()
             if len(audio):
                 f0_hz = track_pitch(audio).f0_hz
                 for block in chosen.synthesise(part.mel, f0_hz, seed=seed, keys=keys):
