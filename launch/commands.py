@@ -14,6 +14,7 @@ RUNS = (
     "starter",
     "t5_voc_small",
     "t5_voc_base",
+    "t5_all",
     "t5_all_small",
     "t5_all_base",
     "pad_voc",

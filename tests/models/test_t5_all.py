@@ -1,4 +1,5 @@
 import dataclasses
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -9,6 +10,7 @@ from tiny_models import TINY_STARTER, random_batch
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.conditions import QUIETEST_DB, VOCAL_ONLY, WITH_INSTRUMENTS, Conditions
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.models.system import System
 from unisynth_jax.models.t5_all import T5All
 from unisynth_jax.models.t5_voice import Sampling
 from unisynth_jax.scores.notes import Notes
@@ -86,3 +88,10 @@ def test_the_shipped_run_begins_as_the_starter_and_another_shape_is_refused():
 def test_a_run_that_could_not_work_is_refused(override, cause):
     with pytest.raises(UnisynthError, match=cause):
         build_from_gin(RUN, "RUN", overrides=[override])
+
+
+def test_a_saved_t5_all_still_makes_the_same_mel():
+    folder = Path(__file__).parents[1] / "store/version_3/t5_all"
+    system, told = System.load(folder), EXAMPLE._replace(data_type=WITH_INSTRUMENTS)
+    mel = jax.jit(system.config.model.generate)(system.weights, told, KEY)
+    np.testing.assert_allclose(mel, np.load(folder / "made.npy"), atol=0.05)

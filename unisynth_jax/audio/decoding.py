@@ -213,7 +213,7 @@ def _gapless_samples(
         return None
     # Apple's tag holds, in hexadecimal: zero, the delay, the padding and the sample count.
     if tag := re.match(r"\s*(?:\w+ ){3}([0-9A-Fa-f]{16})", container.metadata.get("iTunSMPB", "")):
-        return int(tag[1], 16) * rate_hz // stream.rate or None
+        return int(tag[1], 16) * rate_hz // stream.codec_context.sample_rate or None
     seconds = _stated_seconds(container, stream)
     # A fragmented file counts no frames, and its stated length may cover only one fragment.
     return round(seconds * rate_hz) if seconds and stream.frames else None
@@ -236,7 +236,7 @@ def _decode_frames(
             if must_be_continuous and started:
                 broken |= packet.pts * packet.time_base > end_seconds + _LENGTH_TOLERANCE_SECONDS
             end_seconds = max(end_seconds, float(packet_end))
-        if packet.stream.index != stream.index:
+        if packet.stream is not stream:
             continue
         try:
             frames = stream.decode(packet)

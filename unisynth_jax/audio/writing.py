@@ -215,11 +215,15 @@ def _encode_ffmpeg(
         stream = output.add_stream(codec, rate=rate_hz, layout=layout, format=sample_format)
         assert isinstance(stream, av.AudioStream)
         if codec == "libmp3lame":
-            stream.options.update(_MP3_OPTIONS)
+            stream.codec_context.options.update(_MP3_OPTIONS)
         elif codec != "alac":
-            stream.bit_rate = channels * min(_BITS_PER_SECOND_PER_CHANNEL, 3 * rate_hz)
+            stream.codec_context.bit_rate = channels * min(
+                _BITS_PER_SECOND_PER_CHANNEL, 3 * rate_hz
+            )
         if codec == "libopus" and channels > 2:
-            stream.options["mapping_family"] = "1"  # The default misorders 5 and 7 channels.
+            stream.codec_context.options["mapping_family"] = (
+                "1"  # The default misorders 5 and 7 channels.
+            )
         for index, block in enumerate(samples.blocks(BLOCK_SAMPLES)):
             packed = _quantise(block, _BITS[subtype]) if codec == "alac" else block
             frame = av.AudioFrame.from_ndarray(

@@ -46,13 +46,13 @@ def _keys(roll: Float[Array, "batch frames packed"], kept: Array) -> Keys:
     return Keys(traits, urgency * kept[:, None, None], 1.0 * drums * kept[:, None, None])
 
 
-def _shortfall(mel: Mel, conditions: Conditions) -> Float[Array, "batch 1 1"]:
+def _shortfall(mel: Mel, whole: Conditions, sung: Conditions) -> Float[Array, "batch 1 1"]:
     """What brings the instruments to their level in a recording; 0 for a score, which has none."""
-    whole, voice = (
+    both, voice = (
         level.amplitude(2 * (each + level.STANDARD_DB)) * (each > QUIETEST_DB)
-        for each in (conditions.level_db, conditions.voice_level_db)
+        for each in (whole.level_db, sung.level_db)
     )
-    wanted = jnp.maximum((whole - voice).sum(1), 0.1 * whole.sum(1))
+    wanted = jnp.maximum((both - voice).sum(1), 0.1 * both.sum(1))
     made = _MEAN_SQUARE_PER_HZ * (jnp.exp(2 * mel) @ mels.BAND_WIDTH_HZ).sum(1)
     gain = jnp.clip(jnp.log((wanted + 1e-12) / made) / 2, -_MOST_LEVELLING, _MOST_LEVELLING)
     return jax.lax.stop_gradient(jnp.where(wanted > 0, gain, 0))[:, None, None]
@@ -103,9 +103,9 @@ class T5All(T5Voice):
 
     def _encode(self, module: Any, conditions: Conditions, kept: Kept) -> Encoded:
         voice_alone = T5Voice(channels=tuple(each for each in self.channels if each != "roll"))
-        if conditions.voice_level_db is None:
-            conditions = conditions._replace(voice_level_db=conditions.level_db)
-        sung = conditions._replace(level_db=conditions.voice_level_db)
+        sung = conditions
+        if conditions.voice_level_db is not None:
+            sung = conditions._replace(level_db=conditions.voice_level_db)
         channels, performer = voice_alone._told(sung, kept)
         if conditions.roll is None:
             return self._encode_voice(module.voice, sung, channels, performer)
@@ -131,7 +131,7 @@ class T5All(T5Voice):
             return jnp.where(plays, both, voice.prior)
 
         band = notes + correction
-        levelled = band + _shortfall(band, conditions)
+        levelled = band + _shortfall(band, conditions, sung)
         prior = with_voice(levelled)
         band_share = jax.lax.stop_gradient(plays * jnp.exp(2 * jnp.minimum(levelled - prior, 0)))
         return Encoded(
