@@ -1,6 +1,7 @@
-"""From scored audio to a saved transcriber, by both trainers."""
+"""From a prepared corpus to a saved transcriber, by both trainers."""
 
 import importlib.util
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -8,16 +9,15 @@ import optax
 import pytest
 from commands import finish, start
 from etils import epath
-from plucked import TUNE, pluck
-from tiny_corpora import write
 
 import unisynth_jax
 from unisynth_jax.models.transcriber import Transcriber
-from unisynth_jax.scores.midi import write_midi
 from unisynth_jax.training.checkpoints import weights_at
 from unisynth_jax.training.optimiser import OrthogonalConfig
 
+DATA = Path(__file__).parents[1] / "store/version_2/music"
 TINY = [
+    "MIXTURE_OR_TASK_NAME='instrumental'",
     "TRAIN_STEPS=2",
     "WARMUP_STEPS=1",
     "BATCH_SIZE=2",
@@ -31,32 +31,28 @@ TINY = [
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("transcriber")
-    write(folder / "corpus/harp/tune.wav", pluck(TUNE))
-    write_midi(TUNE, folder / "corpus/harp/tune.mid")
-    data_dir, gin_file = folder / "data", "unisynth_jax/configs/runs/transcriber.gin"
-    unisynth_jax.prepare(folder / "corpus", name="harps", data_dir=data_dir, kind="instrumental")
-    unisynth_jax.train(gin_file, model_dir=folder / "run", data_dir=data_dir, gin_bindings=TINY)
-    return folder
+def run_folder(tmp_path_factory):
+    run, gin_file = tmp_path_factory.mktemp("run"), "unisynth_jax/configs/runs/transcriber.gin"
+    unisynth_jax.train(gin_file, model_dir=run, data_dir=DATA, gin_bindings=TINY)
+    return run
 
 
-def test_a_run_is_exported_as_a_transcriber(folder, tmp_path):
-    assert unisynth_jax.export(folder / "run", tmp_path) == 2
-    saved, (_, trained) = Transcriber.load(tmp_path), weights_at(epath.Path(folder / "run"))
+def test_a_run_is_exported_as_a_transcriber(run_folder, tmp_path):
+    assert unisynth_jax.export(run_folder, tmp_path) == 2
+    saved, (_, trained) = Transcriber.load(tmp_path), weights_at(epath.Path(run_folder))
     assert saved.config.width == 4
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-3), saved.weights, trained)
-    assert "`harps`" in (tmp_path / "README.md").read_text()
+    assert "`instrumental`" in (tmp_path / "README.md").read_text()
     with pytest.raises(unisynth_jax.UnisynthError, match="--overwrite"):
-        unisynth_jax.export(folder / "run", tmp_path)
+        unisynth_jax.export(run_folder, tmp_path)
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("t5x"), reason="T5X is not installed")
-def test_t5x_trains_it_alike(folder, tmp_path):
-    files = "--gin_file=unisynth_jax/configs/t5x/transcriber.gin", f"--tfds_data_dir={folder}/data"
+def test_t5x_trains_it_alike(run_folder, tmp_path):
+    files = "--gin_file=unisynth_jax/configs/t5x/transcriber.gin", f"--tfds_data_dir={DATA}"
     flags = (f"--gin.{each}" for each in (*TINY, f"MODEL_DIR='{tmp_path}'"))
     finish(start("t5x.train", *files, *flags))
-    weights = (weights_at(epath.Path(each))[1] for each in (tmp_path, folder / "run"))
+    weights = (weights_at(epath.Path(each))[1] for each in (tmp_path, run_folder))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *weights)
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +23,7 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import partials
 from unisynth_jax.features.partials import HOP_SAMPLES, MARGIN_FRAMES
 from unisynth_jax.models.transcriber_notes import THRESHOLD, Posteriors, decode_notes
-from unisynth_jax.networks.onsets_frames import NetworkConfig, OnsetsAndFrames
+from unisynth_jax.networks.onsets_frames import Logits, NetworkConfig, OnsetsAndFrames
 from unisynth_jax.scores.notes import DRUM_CLASS, Notes
 from unisynth_jax.store import transcriber_folder
 from unisynth_jax.store.notes import differences
@@ -47,11 +47,23 @@ def hear(
     return bands, partials.stack_partials(bands, dtype)
 
 
+def logits_of(
+    config: NetworkConfig,
+    weights: Any,
+    audio: Float[Array, "batch samples"],
+    *,
+    semitones: ArrayLike = 0.0,
+    dtype: str,
+) -> Logits:
+    heard = hear(audio, semitones=semitones, dtype=dtype)
+    return cast(Logits, network_of(config, dtype).apply({"params": weights}, *heard))
+
+
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _posteriors(
     config: NetworkConfig, dtype: str, weights: Any, audio: Float[Array, " samples"]
 ) -> Float[Array, "frames keys channels"]:
-    made = network_of(config, dtype).apply({"params": weights}, *hear(audio[None], dtype=dtype))
+    made = logits_of(config, weights, audio[None], dtype=dtype)
     onset, sustain, drum = map(jax.nn.sigmoid, (made.onset, made.sustain, made.drum))
     leading = jnp.stack([onset, sustain, made.velocity, drum], -1)
     return jnp.concatenate([leading, made.instrument], -1)[0]

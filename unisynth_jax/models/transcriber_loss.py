@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from unisynth_jax.audio import level
 from unisynth_jax.features.partials import MARGIN_FRAMES
-from unisynth_jax.models.transcriber import hear, network_of
+from unisynth_jax.models.transcriber import hear, logits_of, network_of
 from unisynth_jax.models.transcriber_rooms import rerecord, waver
 from unisynth_jax.networks.onsets_frames import NetworkConfig
 from unisynth_jax.scores import roll as rolls
@@ -90,8 +90,7 @@ class TranscriberLoss:
         self, params: Any, batch: Batch, rng: Array | None = None
     ) -> Float[Array, "batch frames keys"]:
         """The picture of a piano roll."""
-        heard = hear(batch["audio"], dtype=self.dtype)
-        logits = network_of(self.network, self.dtype).apply({"params": params}, *heard)
+        logits = logits_of(self.network, params, batch["audio"], dtype=self.dtype)
         return _picture(jax.nn.sigmoid(logits.onset), jax.nn.sigmoid(logits.sustain))
 
     def wanted(self, batch: Batch) -> Float[Array, "batch frames keys"]:
@@ -109,8 +108,7 @@ class TranscriberLoss:
         semitones = self.detuning_semitones * jax.random.uniform(tuning_rng, minval=-1)
         gain_db = _GAIN_SPREAD_DB * jax.random.normal(gain_rng, (len(batch["audio"]), 1))
         audio = rerecord(room_rng, waver(waver_rng, batch["audio"])) * level.amplitude(gain_db)
-        heard = hear(audio, semitones=shift + semitones, dtype=self.dtype)
-        made = network_of(self.network, self.dtype).apply({"params": params}, *heard)
+        made = logits_of(self.network, params, audio, semitones=shift + semitones, dtype=self.dtype)
 
         real, entropy = targets_of(batch, shift), optax.sigmoid_binary_cross_entropy
         velocity = real.velocity * 10 ** (gain_db[..., None] / _DB_PER_VELOCITY_DECADE)

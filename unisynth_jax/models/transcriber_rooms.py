@@ -44,7 +44,7 @@ def rerecord(rng: Array, audio: Float[Array, "batch samples"]) -> Float[Array, "
     shapes = [
         np.interp(np.log(hz), np.log(_EQUALISER_HZ), row) for row in np.eye(len(_EQUALISER_HZ))
     ]
-    gains_db = _EQUALISER_DB * knots_db @ np.float32(shapes)
+    gains_db = _EQUALISER_DB * knots_db @ np.array(shapes, np.float32)
     gains_db += _TILT_DB_PER_OCTAVE * (2 * tilt - 1) * octaves
     # Most recordings keep both ends of the spectrum, but a phone's or an old disc's does not.
     gains_db -= 12 * jnp.maximum(-5 + 3.5 * low**2 - octaves, 0)
