@@ -6,11 +6,13 @@ import numpy as np
 from jaxtyping import Float
 from scipy import special
 
+from unisynth_jax.audio.spool import Spool
 from unisynth_jax.features.partials import FRAME_RATE_HZ
 from unisynth_jax.scores.notes import DRUM_CLASS, KEYS, LOWEST_PITCH, USUAL_VELOCITY, Notes
 
 # The channels of the posteriors. The last are the instrument classes' logits.
 ONSET, SUSTAIN, VELOCITY, DRUM, INSTRUMENTS = 0, 1, 2, 3, slice(4, None)
+_CHANNELS = INSTRUMENTS.start + DRUM_CLASS
 Posteriors = Float[np.ndarray, "frames keys channels"]
 
 THRESHOLD = 0.45
@@ -57,25 +59,26 @@ def decode_notes(
     blocks: Iterable[Posteriors], *, seconds: float, threshold: float = THRESHOLD
 ) -> Notes:
     """It holds one block at a time, and the notes do not depend on where the blocks are cut."""
-    struck, hit, released = [], [], []
+    # Small arrays that outlive each block would scatter the heap, which would then keep growing.
+    struck, hit, released = (Spool(row, np.float64) for row in ((3 + _CHANNELS,), (2,), ()))
     for first, block in _with_context(blocks):
         rows, keys, later = _peaks(block[..., ONSET], threshold)
-        struck.append((first + rows, keys, first + rows + later, block[rows, keys]))
+        struck.append(np.c_[first + rows, keys, first + rows + later, block[rows, keys]])
         rows, keys, later = _peaks(block[..., DRUM], threshold)
-        hit.append((keys, first + rows + later))
+        hit.append(np.c_[keys, first + rows + later])
         # A note may end where its key has just fallen silent, or has stayed so since an onset.
         held = block[..., SUSTAIN] > _HELD
         before = held[_REACH - 1 : -_REACH - 1] | (block[: -2 * _REACH, :, ONSET] > threshold)
         rows, keys = np.nonzero(before & ~held[_REACH:-_REACH])
         released.append(keys * _KEY_STRIDE + first + _REACH + rows)
-    frames, keys, centres, found = map(np.concatenate, zip(*struck, strict=True))
+    onsets, drum_hits, releases = (each.read(0, len(each)) for each in (struck, hit, released))
+    (frames, keys, centres), found, (drums, hits) = onsets[:, :3].T, onsets[:, 3:], drum_hits.T
     places = keys * _KEY_STRIDE + frames
     # Two thirds of a frame before a peak is earlier than its centre, so notes never overlap.
-    stops = np.sort(np.concatenate([*released, places, [KEYS * _KEY_STRIDE]]))
+    stops = np.sort(np.concatenate([releases, places, [KEYS * _KEY_STRIDE]]))
     ends = stops[np.searchsorted(stops, places + _REACH)] - keys * _KEY_STRIDE - 2 / 3
     velocity = np.clip(np.rint(127 * found[:, VELOCITY]), 1, 127)
     programs = 8 * _classes(found[:, INSTRUMENTS])
-    drums, hits = map(np.concatenate, zip(*hit, strict=True))
     onset_s, hit_s = centres / FRAME_RATE_HZ, hits / FRAME_RATE_HZ
     offset_s = np.minimum(ends / FRAME_RATE_HZ, np.maximum(seconds, onset_s + 1 / FRAME_RATE_HZ))
     pitched = (onset_s, offset_s, keys + LOWEST_PITCH, velocity, programs, False)
