@@ -52,13 +52,22 @@ def _near_singing(vocal: Spool, mix: Spool) -> Float[np.ndarray, " frames"]:
     moved = ndimage.morphological_gradient(semitones(np.maximum(pitch.f0_hz, 1)), _GLIDE_FRAMES)
     glides = clear & (moved > _LEAST_GLIDE_SEMITONES) & (moved < _MOST_GLIDE_SEMITONES)
     sung = ndimage.uniform_filter1d(1.0 * glides, _PASSAGE_FRAMES) > _LEAST_GLIDING_SHARE
-    return 1.0 * ndimage.maximum_filter1d(sung, _PASSAGE_FRAMES)
+    return ndimage.maximum_filter1d(sung, _PASSAGE_FRAMES).astype(np.float32)
 
 
-def rough_vocal(mix: Spool) -> Spool:
-    """Both are mono, at the mel's rate. It is silent in long instrumental passages."""
+def _wavering(mix: Spool) -> Spool:
     audio = Spool.from_blocks((block[:, None] for block in mix.blocks(1 << 18)), (1,))
     audio = _masked(audio, 16384, lambda power: 1 - _steady_share(power, frames=3, bins=13))
     audio = _masked(audio, 1024, lambda power: _steady_share(power, frames=9, bins=9))
-    vocal = Spool.from_blocks(block[:, 0] for block in audio.blocks(1 << 18))
+    return Spool.from_blocks(block[:, 0] for block in audio.blocks(1 << 18))
+
+
+def sung_passages(mix: Spool) -> Float[np.ndarray, " frames"]:
+    """1, and 0 in long instrumental passages."""
+    return _near_singing(_wavering(mix), mix)
+
+
+def rough_vocal(mix: Spool) -> Spool:
+    """Both are mono, at the mel's rate. It is silent outside the `sung_passages`."""
+    vocal = _wavering(mix)
     return Spool.from_blocks(gain.apply(vocal, _near_singing(vocal, mix), hop=mels.HOP_SAMPLES))

@@ -12,6 +12,7 @@ from unisynth_jax.audio.reading import Recording, recording_from_array
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.features.chords import key_strengths
 from unisynth_jax.features.pitch import track_pitch
+from unisynth_jax.features.rough_vocal import sung_passages
 from unisynth_jax.models.transcriber import transcribe_audio
 from unisynth_jax.pipelines import results
 from unisynth_jax.pipelines.batch import PathLike, plan_jobs
@@ -44,6 +45,9 @@ def _resynthesiser(
             audio, vocoded = part.phrases.audio, Spool()
             if len(audio):
                 f0_hz = track_pitch(audio).f0_hz
+                if keys is not None:
+                    # A chord's root has a pitch too, and pulses would blur its other notes.
+                    f0_hz = f0_hz * sung_passages(audio)
                 for block in chosen.synthesise(part.mel, f0_hz, seed=seed, keys=keys):
                     vocoded.append(block)
                     advance(len(block) / len(audio) / len(parts))
