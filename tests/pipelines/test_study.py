@@ -215,3 +215,15 @@ def test_a_saved_study_resumes_under_settings_that_were_added_since(tmp_path):
     study.pin("systems", "pad_voc", settings | {"newer": 1}, begun=True)
     with pytest.raises(UnisynthError, match="mixture was voc and is now all"):
         study.pin("systems", "pad_voc", settings | {"newer": 1, "mixture": "all"}, begun=True)
+
+
+def test_a_system_may_change_once_all_its_work_is_deleted_and_is_then_scored_again(tmp_path):
+    study = StudyFolder(tmp_path)
+    study.pin("systems", "pad_voc", {"steps": 1}, begun=False)
+    study.record("reports", "held", {"clips": 1})
+    write(clip := study.outputs("held") / "converted/pad_voc/a.wav", np.zeros(9))
+    assert study.has_work_of("pad_voc")
+    assert study.has("reports", "held", {"clips": 1})
+    clip.unlink()
+    study.pin("systems", "pad_voc", {"steps": 2}, begun=study.has_work_of("pad_voc"))
+    assert not StudyFolder(tmp_path).has("reports", "held", {"clips": 1})

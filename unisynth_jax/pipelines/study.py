@@ -26,7 +26,6 @@ from unisynth_jax.pipelines.train import train
 from unisynth_jax.pipelines.vocoders import check_vocoder
 from unisynth_jax.store import model_folder
 from unisynth_jax.store.locations import locate
-from unisynth_jax.training import checkpoints
 from unisynth_jax.vocoders import embedded
 
 # The mixtures have the kinds' own names.
@@ -64,9 +63,8 @@ def _pin_systems(
     for name, recipe in recipes.items():
         heard = [each for each in corpora if name == roster.T5_ALL or each.kind not in MUSIC]
         marks = ", ".join(f"{corpus.name} {corpus.fingerprint}" for corpus in heard)
-        run = locate(study.run(name))
-        begun = study.model(name).exists() or bool(run.is_dir() and checkpoints.finished(run))
-        study.pin("systems", name, recipe.settings() | {"corpora": marks}, begun=begun)
+        settings = recipe.settings() | {"corpora": marks}
+        study.pin("systems", name, settings, begun=study.has_work_of(name))
 
 
 def _trained(study: StudyFolder, name: str, recipe: roster.Recipe, data: epath.Path) -> Path:
@@ -179,7 +177,7 @@ def study(
         names,
         size,
         paper_extractors=roster.has_paper_extractors(corpora),
-        gin_files=list(map(os.fspath, listed(gin_file or ()))),
+        gin_files=[os.fspath(file) for file in listed(gin_file or ())],
         gin_bindings=gin_bindings,
     )
     vocoder = next((each.run.system.vocoder for each in recipes.values()), embedded.NAME)

@@ -8,6 +8,7 @@ from etils import epath
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.store.locations import check_folder, is_remote, locate
 from unisynth_jax.store.notes import Note, differences, read_note, write_note
+from unisynth_jax.training import checkpoints
 
 NOTE_NAME = "study.json"
 _RUNS = "runs"
@@ -44,13 +45,21 @@ class StudyFolder:
     def test(self, table: str, name: str) -> Path:
         return self.path / "listening" / table / name
 
+    def has_work_of(self, system: str) -> bool:
+        run = locate(self.run(system))
+        made = self.model(system).exists() or any(self.path.glob(f"outputs/*/*/{system}/*"))
+        return made or bool(run.is_dir() and checkpoints.finished(run))
+
     def pin(self, kind: str, name: str, settings: Note, *, begun: bool) -> None:
         """Refuses other settings than work was `begun` with. Later releases may add some."""
         before = self._note.get(kind, {}).get(name)
-        if begun and before and (changes := differences(before, _known(settings, before))):
-            raise UnisynthError(
-                f"{self.path}: {name} was begun differently ({changes}); choose another folder"
-            )
+        if before and (changes := differences(before, _known(settings, before))):
+            if begun:
+                raise UnisynthError(
+                    f"{self.path}: {name} was begun differently ({changes}); choose another folder"
+                )
+            # Its work was deleted, so what was made from that is out of date.
+            self._note |= {"reports": {}, "tests": {}}
         self.record(kind, name, settings)
 
     def record(self, kind: str, name: str, settings: Note) -> None:
