@@ -72,7 +72,7 @@ def test_it_takes_the_tone_of_a_recording():
 
 
 def test_a_tone_of_any_range_can_be_matched():
-    mel = np.where(np.arange(mels.BANDS) < 9, np.sin(np.arange(mels.BANDS)) + 12, -11.0)
+    mel = np.where(np.arange(mels.BANDS) < 9, np.sin(np.arange(mels.BANDS)) + 10, -11.0)
     assert np.isfinite(band._tone_of([mel[None]])).all()
 
 
