@@ -155,6 +155,16 @@ def test_what_a_format_cannot_hold_is_refused(name, rate_hz, channels, cause):
         check_writable(name, rate_hz, channels)
 
 
+@pytest.mark.parametrize("rate_hz", [8_000, 16_000, 22_050, 32_000, 48_000])
+@pytest.mark.parametrize("name", ["a.mp3", "a.m4a"])
+def test_a_lossy_file_is_neither_late_nor_longer_at_any_rate(tmp_path, name, rate_hz):
+    click = np.zeros((5000, 1), np.float32)
+    click[2000:2009, 0] = 0.5 * np.hanning(9)
+    write_audio(tmp_path / name, [click], rate_hz=rate_hz, channels=1, subtype=None, comment="")
+    samples = read_recording(tmp_path / name).samples
+    assert (len(samples), samples.read(0, 5000).argmax()) == (5000, 2004)
+
+
 def test_nan_is_never_written(tmp_path):
     with pytest.raises(UnisynthError, match="NaN"):
         write(tmp_path / "a.wav", np.full((9, 1), np.nan))

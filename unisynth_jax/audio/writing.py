@@ -221,9 +221,18 @@ def _encode_ffmpeg(
                 _BITS_PER_SECOND_PER_CHANNEL, 3 * rate_hz
             )
         if codec == "libopus" and channels > 2:
-            stream.codec_context.options["mapping_family"] = (
-                "1"  # The default misorders 5 and 7 channels.
-            )
+            # The default misorders 5 and 7 channels.
+            stream.codec_context.options["mapping_family"] = "1"
+
+        def mux(packets: list[av.Packet]) -> None:
+            for packet in packets:
+                # Under 32 kHz LAME's delay spans two packets, and the header gets only the first's.
+                if codec == "libmp3lame" and packet.pts == -stream.codec_context.initial_padding:
+                    skip = packet.get_sidedata("skip_samples")
+                    skip.update((-packet.pts).to_bytes(4, "little") + bytes(skip)[4:])
+                    packet.set_sidedata(skip)
+                output.mux(packet)
+
         for index, block in enumerate(samples.blocks(BLOCK_SAMPLES)):
             packed = _quantise(block, _BITS[subtype]) if codec == "alac" else block
             frame = av.AudioFrame.from_ndarray(
@@ -231,5 +240,5 @@ def _encode_ffmpeg(
             )
             frame.sample_rate, frame.time_base = rate_hz, Fraction(1, rate_hz)
             frame.pts = index * BLOCK_SAMPLES
-            output.mux(stream.encode(frame))
-        output.mux(stream.encode(None))
+            mux(stream.encode(frame))
+        mux(stream.encode(None))

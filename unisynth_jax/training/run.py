@@ -105,4 +105,6 @@ class Run(BaseRun):
     def fixed(self) -> dict[str, Any]:
         model = self.system.settings()["model"]
         fixed = {name: model[name] for name in model if name not in ("dtype", "sampling")}
-        return {"model": fixed} | ({"start": self.start} if self.start else {})
+        return {"model": fixed} | (
+            {"start": self.start, "frozen": self.frozen} if self.start else {}
+        )
