@@ -39,7 +39,7 @@ def chord_tones_found(notes: Notes, audio: np.ndarray) -> float:
 def spectrum_db(path: Path) -> np.ndarray:
     """The long-term spectrum in third octaves, less its mean."""
     hz, power = scipy.signal.welch(librosa.load(path, sr=RATE_HZ)[0], RATE_HZ, nperseg=4096)
-    bands_db = 10 * np.log10(np.histogram(hz, THIRD_OCTAVES_HZ, weights=power)[0])
+    bands_db = 10 * np.log10(np.histogram(hz, THIRD_OCTAVES_HZ, weights=power.astype(float))[0])
     return bands_db - bands_db.mean()
 
 

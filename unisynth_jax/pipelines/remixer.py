@@ -21,7 +21,6 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import spectra
 from unisynth_jax.features.chords import key_strengths
 from unisynth_jax.features.rough_vocal import rough_vocal
-from unisynth_jax.features.separation import Demucs
 from unisynth_jax.features.transposition import Register, accompaniment_shift, choose_song_shift
 from unisynth_jax.models.system import System
 from unisynth_jax.models.t5_all import T5All
@@ -54,6 +53,8 @@ def choose_isolation(vocals: PathLike | None, demucs: PathLike | None) -> Isolat
         stem = read_recording(vocals)
         return lambda mix: whole_sound(Stems.within(mix, stem).vocal)
     if demucs is not None:
+        from unisynth_jax.features.separation import Demucs  # Slow to load, for every `convert`.
+
         separator = Demucs(demucs, instead="--vocals")
         return lambda mix: whole_sound(separator.stems(mix, lambda share: None).vocal)
     return None
