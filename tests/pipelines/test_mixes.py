@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.signal
 import soundfile
+from paper_parts import write_demucs
 from plucked import pluck
 from signals import RATE, SOURCE, VOICE, load, rms_db, vowel
 from tiny_models import TINY_PAPER, random_batch
@@ -157,3 +158,12 @@ def test_refusals(voice, options, cause):
     usual = {"output": "out.wav", "model": "t5-all", "vocals": "vocal.wav"}
     with pytest.raises(unisynth_jax.UnisynthError, match=cause):
         unisynth_jax.convert("song.wav", voice, **usual | options)
+
+
+def test_demucs_may_find_the_vocal(voice, tmp_path):
+    pytest.importorskip("demucs.apply")
+    write_demucs(tmp_path / "demucs")
+    unisynth_jax.convert("song.wav", voice, "out.wav", model="t5-all", demucs="demucs", transpose=2)
+    # Random weights separate nothing, so the chord is still there to be moved.
+    audio = soundfile.read("out.wav")[0][:, 0]
+    assert (note_levels_db(audio, CHORD + 2) > note_levels_db(audio, CHORD) + 6).all()
