@@ -27,6 +27,11 @@ def _slaney_edges_hz() -> Float[np.ndarray, " edges"]:
     return np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp((mels - 15) * log_step))
 
 
+def triangles(knots: np.ndarray, places: np.ndarray) -> Float[np.ndarray, "knots places"]:
+    """The matrix that interpolates values at `knots` to `places`."""
+    return np.stack([np.interp(places, knots, row) for row in np.eye(len(knots))], dtype=np.float32)
+
+
 BIN_HZ = np.fft.rfftfreq(FFT_SAMPLES, 1 / RATE_HZ).astype(np.float32)
 _EDGES_HZ = _slaney_edges_hz()
 BAND_HZ = _EDGES_HZ[1:-1].astype(np.float32)
@@ -38,9 +43,7 @@ FILTERBANK = np.stack(
     ],
     axis=1,
 ).astype(np.float32)
-BANDS_TO_BINS = np.stack([np.interp(BIN_HZ, BAND_HZ, band) for band in np.eye(BANDS)]).astype(
-    np.float32
-)
+BANDS_TO_BINS = triangles(BAND_HZ, BIN_HZ)
 WINDOW = np.hanning(FFT_SAMPLES + 1)[:-1].astype(np.float32)
 
 

@@ -60,7 +60,7 @@ def rest_of(mix: Spool, vocal: Spool) -> tuple[Spool, Spool]:
     """A mono mix less its vocal, and that vocal at its level there; a stem may have another."""
     spans = [(at, min(at + BLOCK_SAMPLES, len(mix))) for at in range(0, len(mix), BLOCK_SAMPLES)]
     shared = sum(float(mix.read(*span) @ vocal.read(*span)) for span in spans)
-    scale = shared / (sum(float(block @ block) for block in vocal.blocks(BLOCK_SAMPLES)) or 1)
+    scale = shared / (energy_of(vocal) or 1)
     part = Spool.from_blocks(scale * vocal.read(*span) for span in spans)
     return Spool.from_blocks(mix.read(*span) - part.read(*span) for span in spans), part
 

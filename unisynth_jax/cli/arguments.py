@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from unisynth_jax.cli.commands import SELF_CONTAINED
-from unisynth_jax.cli.options import add_model, add_output, add_sampling, add_synthesis, add_voice
+from unisynth_jax.cli.options import (
+    add_channels,
+    add_model,
+    add_output,
+    add_sampling,
+    add_synthesis,
+    add_voice,
+)
 
 
 class Parser(argparse.ArgumentParser):
@@ -18,12 +25,9 @@ def _add_audio_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("sources", nargs="+", metavar="SOURCE", help="audio files or folders")
     add_output(command, metavar="OUT", meaning="a file; for several sources, a folder of NAME.wav")
     add_model(command)
-    command.add_argument(
-        "--channels",
-        type=str.lower,
-        choices=("auto", "mix", "separate"),
-        default="auto",
-        help="convert channels as one or each alone (auto: alone where their voices differ)",
+    add_channels(
+        command,
+        "convert channels as one or each alone (auto: alone where their voices differ)",
     )
     command.add_argument(
         "--kind",

@@ -5,7 +5,14 @@ from typing import Any
 
 import unisynth_jax
 from unisynth_jax.cli.display import progress_bar, show, show_notices
-from unisynth_jax.cli.options import add_model, add_output, add_sampling, add_synthesis, add_voice
+from unisynth_jax.cli.options import (
+    add_channels,
+    add_model,
+    add_output,
+    add_sampling,
+    add_synthesis,
+    add_voice,
+)
 
 SUMMARY = "sing a song again in another voice"
 
@@ -26,12 +33,9 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
         help="all but whole octaves moves the accompaniment too (default: octave)",
     )
     command.add_argument("--demucs", metavar="NAME|FOLDER", help="for SONG (default: htdemucs)")
-    command.add_argument(
-        "--channels",
-        type=str.lower,
-        choices=("auto", "mix", "separate"),
-        default="auto",
-        help="convert the vocal's channels as one or each alone (auto: alone where voices differ)",
+    add_channels(
+        command,
+        "convert the vocal's channels as one or each alone (auto: alone where voices differ)",
     )
     add_model(command)
     add_synthesis(command)

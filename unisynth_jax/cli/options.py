@@ -22,6 +22,13 @@ def add_voice(command: argparse.ArgumentParser) -> None:
     )
 
 
+def add_channels(command: argparse.ArgumentParser, meaning: str) -> None:
+    choices = ("auto", "mix", "separate")
+    command.add_argument(
+        "--channels", type=str.lower, choices=choices, default="auto", help=meaning
+    )
+
+
 def add_synthesis(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--vocoder", help="embedded, bigvgan, a hub name or a folder (default: the model's own)"

@@ -18,6 +18,7 @@ from unisynth_jax.audio.spool import Spool
 _WORKERS = min(2, os.cpu_count() or 1)
 
 _Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,13 +54,12 @@ def _fade_in(overlap: int, fade: int) -> Float[np.ndarray, " overlap"]:
     return np.clip((np.arange(overlap) + 0.5 - overlap / 2) / fade + 0.5, 0, 1).astype(np.float32)
 
 
-def _in_order(
-    compute: Callable[[_Job], Array | np.ndarray], windows: Iterable[_Job]
-) -> Iterator[np.ndarray]:
+def in_order(work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterator[_Result]:
+    """Unlike a pool's `map`, it runs only a little ahead of its reader."""
     with ThreadPoolExecutor(_WORKERS) as pool:
-        pending: collections.deque[Future[np.ndarray]] = collections.deque()
-        for window in windows:
-            pending.append(pool.submit(lambda each: np.array(compute(each)), window))
+        pending: collections.deque[Future[_Result]] = collections.deque()
+        for job in jobs:
+            pending.append(pool.submit(work, job))
             if len(pending) > _WORKERS:
                 yield pending.popleft().result()
         while pending:
@@ -81,7 +81,8 @@ def stream(
     """
     windows = plan(frames, sizes=sizes, overlap=overlap, lead=lead)
     tail = None
-    for window, rows in zip(windows, _in_order(compute, windows), strict=True):
+    made = in_order(lambda window: np.array(compute(window)), windows)
+    for window, rows in zip(windows, made, strict=True):
         if tail is not None:
             weight = _fade_in(overlap, fade).reshape(-1, *[1] * (rows.ndim - 1))
             rows[:overlap] = tail + weight * (rows[:overlap] - tail)
@@ -114,7 +115,8 @@ def relay(
             yield np.pad(held[:real], [(0, size - real)] + [(0, 0)] * (held.ndim - 1)), real
             held = held[size - 2 * reach :]
 
-    for window, rows in zip(windows, _in_order(lambda job: compute(*job), inputs()), strict=True):
+    made = in_order(lambda job: np.array(compute(*job)), inputs())
+    for window, rows in zip(windows, made, strict=True):
         stop = frames - window.start if window is windows[-1] else size - reach
         yield rows[reach if window.start else 0 : stop]
 

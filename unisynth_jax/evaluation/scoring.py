@@ -1,12 +1,9 @@
 """Scores clip after clip. Each file is heard once, and only its embedding and voiceprint stay."""
 
-import collections
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float
@@ -14,6 +11,7 @@ from jaxtyping import Float
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.audio.writing import read_comment
+from unisynth_jax.diffusion.windows import in_order
 from unisynth_jax.evaluation import fad
 from unisynth_jax.evaluation.hearing import Extractors, Heard
 from unisynth_jax.evaluation.mcd import Cepstra, mel_cepstral_distortion
@@ -38,10 +36,6 @@ SHOWN_METRICS = ("rpa", "ppg_js", "wer", "similarity")
 SHOWN_S = 15
 _SHOWN_FRAMES = mels.frames_in(SHOWN_S)
 _FLAWLESS = 1e-4
-# While one file is in the network, another is being decoded or tracked.
-_WORKERS = 2
-
-_Result = TypeVar("_Result")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,18 +101,6 @@ class _Analysis:
     ppg: Posteriors
 
 
-def _in_order(work: Callable[[Path], _Result], files: Iterable[Path]) -> Iterator[_Result]:
-    """Unlike a pool's `map`, it runs only a little ahead of its reader."""
-    with ThreadPoolExecutor(_WORKERS) as pool:
-        pending: collections.deque[Future[_Result]] = collections.deque()
-        for file in files:
-            pending.append(pool.submit(work, file))
-            if len(pending) > _WORKERS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-
-
 class Scorer:
     """Holds `clips` by system in the table's order, and the `worst` by system and metric."""
 
@@ -141,7 +123,7 @@ class Scorer:
         found = dict(self._score(selection))
         # Last, since a source may be some other row's voice too.
         rest = [file for file in real if file not in self.embeddings]
-        for file, heard in zip(rest, _in_order(self._hear, rest), strict=True):
+        for file, heard in zip(rest, in_order(self._hear, rest), strict=True):
             self._keep(file, heard)
         voiceprint = functools.lru_cache(maxsize=1024)(self.embeddings.voiceprint)
         for clip in found.values():
@@ -197,7 +179,7 @@ class Scorer:
         order = []
         for file, pairs in by_source.items():
             order += [file, *(each[p.name] for p in pairs for each in selection.outputs.values())]
-        analyses = _in_order(self._analyse, order)
+        analyses = in_order(self._analyse, order)
         for file, pairs in by_source.items():
             self._keep(file, (source := next(analyses)).heard)
             for pair in pairs:

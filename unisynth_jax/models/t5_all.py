@@ -25,7 +25,7 @@ from unisynth_jax.networks.layers import Linear
 from unisynth_jax.networks.notes import Keys, NotePrior
 from unisynth_jax.networks.t5 import T5, T5Config
 from unisynth_jax.scores import roll as rolls
-from unisynth_jax.scores.notes import DRUM_CLASS, KEYS, LOWEST_PITCH
+from unisynth_jax.scores.notes import DRUM_CLASS, KEYS
 
 _AGE_SCALES_S = np.array([0.012, 0.03, 0.08, 0.2, 0.5, 1.5, 4.0], np.float32)
 # A released key may still ring if its note began this recently.
@@ -64,7 +64,7 @@ class _Network(nn.Module):
     def setup(self) -> None:
         model = self.model
         self.voice = T5(model.network, mels.BANDS, 2 * mels.BANDS, model.dtype, model.rematerialise)
-        self.notes = NotePrior(LOWEST_PITCH, model.note_width, model.polyphony, model.dtype)
+        self.notes = NotePrior(model.note_width, model.polyphony, model.dtype)
         if model.band_network:
             self.band = T5(
                 model.band_network, mels.BANDS, mels.BANDS, model.dtype, model.rematerialise
@@ -102,11 +102,11 @@ class T5All(T5Voice):
         return weights if isinstance(start, T5All) else {"voice": weights}
 
     def _encode(self, module: Any, conditions: Conditions, kept: Kept) -> Encoded:
-        voice_alone = T5Voice(channels=tuple(each for each in self.channels if each != "roll"))
         sung = conditions
         if conditions.voice_level_db is not None:
             sung = conditions._replace(level_db=conditions.voice_level_db)
-        channels, performer = voice_alone._told(sung, kept)
+        channels, performer = self._told(sung, kept)
+        del channels["roll"]  # The note prior reads it, and the voice does not.
         if conditions.roll is None:
             return self._encode_voice(module.voice, sung, channels, performer)
 

@@ -145,6 +145,6 @@ def _shapes(config: NetworkConfig) -> dict[str, tuple[int, ...]]:
     return {name: each.shape for name, each in params.items()}
 
 
-def transcribe_audio(audio: Spool, transcriber: Transcriber | None = None) -> Notes:
-    """The notes of mono audio at the mel's rate, by the shipped transcriber unless one is given."""
-    return (transcriber or Transcriber.load()).transcribe(audio)
+def transcribe_audio(audio: Spool) -> Notes:
+    """The notes of mono audio at the mel's rate, by the shipped transcriber."""
+    return Transcriber.load().transcribe(audio)

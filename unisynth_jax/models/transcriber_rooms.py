@@ -41,10 +41,7 @@ def rerecord(rng: Array, audio: Float[Array, "batch samples"]) -> Float[Array, "
     tail = noises[0] * level.amplitude(-60 * times_s / (0.2 + 1.6 * decay))
     tail *= level.amplitude(-30 + 28 * wet) / jnp.linalg.norm(tail, axis=1, keepdims=True)
 
-    shapes = [
-        np.interp(np.log(hz), np.log(_EQUALISER_HZ), row) for row in np.eye(len(_EQUALISER_HZ))
-    ]
-    gains_db = _EQUALISER_DB * knots_db @ np.array(shapes, np.float32)
+    gains_db = _EQUALISER_DB * knots_db @ mels.triangles(np.log(_EQUALISER_HZ), np.log(hz))
     gains_db += _TILT_DB_PER_OCTAVE * (2 * tilt - 1) * octaves
     # Most recordings keep both ends of the spectrum, but a phone's or an old disc's does not.
     gains_db -= 12 * jnp.maximum(-5 + 3.5 * low**2 - octaves, 0)

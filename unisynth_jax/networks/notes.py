@@ -23,18 +23,14 @@ _TAIL_FRAMES = np.array([1.5, 4.0, 12.0])
 _FLOOR_POWER = (30 * mels.FLOOR) ** 2
 
 
-def _triangles(knots: np.ndarray, places: np.ndarray) -> Float[np.ndarray, "knots places"]:
-    return np.stack([np.interp(places, knots, row) for row in np.eye(len(knots))], dtype=np.float32)
-
-
-_NOISE_SHAPES = _triangles(_NOISE_KNOTS, np.arange(mels.BANDS))
+_NOISE_SHAPES = mels.triangles(_NOISE_KNOTS, np.arange(mels.BANDS))
 
 
 @functools.cache
-def _templates(lowest_pitch: int, keys: int) -> Float[np.ndarray, "keys_by_knots bands"]:
+def _templates(keys: int) -> Float[np.ndarray, "keys_by_knots bands"]:
     """The mel's power for each key's groups of harmonics, as a soft sawtooth would have them."""
-    groups = _triangles(np.log(_HARMONIC_KNOTS), np.log(tones.HARMONICS)) / tones.HARMONICS**2.5
-    combs = tones.combs(lowest_pitch + np.arange(keys), 0.02**2 * groups)
+    groups = mels.triangles(np.log(_HARMONIC_KNOTS), np.log(tones.HARMONICS)) / tones.HARMONICS**2.5
+    combs = tones.combs(tones.LOWEST_PITCH + np.arange(keys), 0.02**2 * groups)
     return (combs @ (tones.lobes() @ mels.FILTERBANK) ** 2).reshape(-1, mels.BANDS)
 
 
@@ -61,7 +57,6 @@ class Keys(NamedTuple):
 class NotePrior(nn.Module):
     """One small network serves every key, so each note teaches all the others."""
 
-    lowest_pitch: int
     width: int
     polyphony: int
     dtype: str
@@ -78,7 +73,7 @@ class NotePrior(nn.Module):
         style = nn.silu(self._linear("style", self.width)(version))
         urgency, chosen = jax.lax.top_k(keys.urgency, self.polyphony)
         sounds = (urgency > 0)[..., None]
-        register = _triangles(np.linspace(0, key_count - 1, 10), np.arange(key_count)).T
+        register = mels.triangles(np.linspace(0, key_count - 1, 10), np.arange(key_count)).T
         traits = jnp.take_along_axis(keys.traits, chosen[..., None], axis=2)
         x = self._linear("input", self.width, 3.0)(
             jnp.concatenate([traits, jnp.asarray(register)[chosen]], -1)
@@ -92,7 +87,7 @@ class NotePrior(nn.Module):
             return jnp.zeros((key_count, own.shape[-1])).at[places].set(own, unique_indices=True)
 
         placed = jax.vmap(jax.vmap(by_key))(partials, chosen).reshape(batch, frames, -1)
-        direct = matmul(placed, _templates(self.lowest_pitch, key_count), self.dtype)
+        direct = matmul(placed, _templates(key_count), self.dtype)
         direct += 1e-6 * noises.sum(2) @ _NOISE_SHAPES
 
         tails = len(_TAIL_FRAMES)

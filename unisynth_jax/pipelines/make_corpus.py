@@ -18,6 +18,7 @@ from unisynth_jax.data.music.pieces import PIECE_S, Maker, Played, Style, Unusab
 from unisynth_jax.data.music.playing import check_soundfont
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.pipelines.batch import PathLike, check_output
+from unisynth_jax.pipelines.results import listed
 from unisynth_jax.scores.midi import write_midi
 from unisynth_jax.scores.reading import find_scores
 from unisynth_jax.store.locations import locate
@@ -101,7 +102,7 @@ def _mixes(maker: Maker, folder: Path, vocals: Path, plays: int) -> Iterator[_Pi
 
 
 def _paths(named: PathLike | Sequence[PathLike]) -> list[Path]:
-    return [Path(named)] if isinstance(named, str | os.PathLike) else list(map(Path, named))
+    return list(map(Path, listed(named)))
 
 
 def make_corpus(
