@@ -8,6 +8,10 @@ PHONES = (
     *("T", "TH", "V", "W", "Y", "Z", "ZH"),
 )
 UNLABELLED = -1
+VOWELS = PHONES[1:16]
+
+# The bits of an aligned frame's mark. A phone's first frame has those that are true of it.
+PHONE_START, WORD_START, STRESSED, NOTE_START = 1, 2, 4, 8
 
 
 def phone_class(label: str) -> int:
