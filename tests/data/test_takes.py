@@ -10,7 +10,7 @@ from tiny_corpora import write
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.data.layouts import Clip
 from unisynth_jax.data.takes import cuts_at_pauses, read_takes
-from unisynth_jax.features.phones import PHONES
+from unisynth_jax.scores.phones import PHONES
 
 FPS = mels.FRAME_RATE_HZ
 

@@ -8,7 +8,7 @@ from unisynth_jax.audio.spool import Spool
 from unisynth_jax.conditions import Conditions
 from unisynth_jax.features import reference, spectra
 from unisynth_jax.features.content import fit_projection
-from unisynth_jax.features.phones import PHONES, UNLABELLED, phone_class
+from unisynth_jax.scores.phones import PHONES, UNLABELLED, phone_class
 
 rng = np.random.default_rng(0)
 SOUNDS = rng.standard_normal((3, 128), np.float32)

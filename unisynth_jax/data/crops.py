@@ -12,7 +12,8 @@ from unisynth_jax.conditions import QUIETEST_DB
 from unisynth_jax.data import augment
 from unisynth_jax.data.measuring import Measured
 from unisynth_jax.data.records import BLOCKS, STEP, Record, roll_of
-from unisynth_jax.features import phones, reference
+from unisynth_jax.features import reference
+from unisynth_jax.scores import phones
 
 Batch = dict[str, Any]
 

@@ -14,11 +14,11 @@ from unisynth_jax.data import augment
 from unisynth_jax.data.measuring import Heard, Measured
 from unisynth_jax.data.prepared import MUSIC, Kind
 from unisynth_jax.data.takes import Take
-from unisynth_jax.features import phones, reference, trill
+from unisynth_jax.features import reference, trill
 from unisynth_jax.features.analysis import Posteriors
 from unisynth_jax.features.content import voice_offset
 from unisynth_jax.models.system import System
-from unisynth_jax.scores import roll
+from unisynth_jax.scores import phones, roll
 from unisynth_jax.scores.notes import COLUMNS
 
 # Arrays, but for the `notes` of a record that is read for its roll, which are `Notes`.

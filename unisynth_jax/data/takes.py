@@ -21,7 +21,7 @@ from unisynth_jax.audio.spool import Spool
 from unisynth_jax.data.labelling import Labels, Transcribe, label
 from unisynth_jax.data.layouts import Clip
 from unisynth_jax.errors import UnisynthError
-from unisynth_jax.features import phones
+from unisynth_jax.scores import phones
 from unisynth_jax.scores.roll import notes_behind
 from unisynth_jax.store.locations import readable
 

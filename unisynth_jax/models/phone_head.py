@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from unisynth_jax.diffusion import windows
-from unisynth_jax.features.phones import PHONES
 from unisynth_jax.networks.layers import Linear
+from unisynth_jax.scores.phones import PHONES
 
 
 class _Network(nn.Module):

@@ -19,7 +19,6 @@ from unisynth_jax.diffusion.windows import Window
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import crepe, spectra
 from unisynth_jax.features.analysis import Analysis
-from unisynth_jax.features.phones import PHONES, SILENCE
 from unisynth_jax.features.pitch import Pitch, track_pitch
 from unisynth_jax.features.recogniser import PhoneRecogniser
 from unisynth_jax.features.reference import Bank, Profile
@@ -28,6 +27,7 @@ from unisynth_jax.pipelines.batch import PathLike, check_output
 from unisynth_jax.pipelines.rendering import Advance, Part, find_parts
 from unisynth_jax.pipelines.systems import load_system
 from unisynth_jax.pipelines.voice import LONGEST_S
+from unisynth_jax.scores.phones import PHONES, SILENCE
 from unisynth_jax.store.features_file import SUFFIX, Features, write_features
 
 _SWIFT = "swift"

@@ -7,7 +7,7 @@ from scipy import ndimage
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.conditions import Conditions
 from unisynth_jax.features import spectra
-from unisynth_jax.features.phones import PHONES, SILENCE
+from unisynth_jax.scores.phones import PHONES, SILENCE
 
 _JOIN_BANDS = 8
 _MOST_BORROWED_GAIN = 6 / mels.DB_PER_NEPER

@@ -54,7 +54,7 @@ class Song:
 
 
 class Sounds(NamedTuple):
-    """One spoken syllable, in the classes of `features.phones`. A hum has a nasal as its vowel."""
+    """One spoken syllable, in the classes of `scores.phones`. A hum has a nasal as its vowel."""
 
     onset: tuple[str, ...]
     vowel: str
