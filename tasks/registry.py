@@ -10,12 +10,13 @@ import seqio
 import tensorflow as tf
 import tensorflow_datasets as tfds
 from etils import epath
+from unisynth_jax.tasks.cutting import cut_pools
 from unisynth_jax.tasks.metrics import MelError
 from unisynth_jax.tasks.source import OUTPUT_FEATURES, CorpusSource, crop_pools
-from unisynth_jax.tasks.waveforms import crop_audio
 
 from unisynth_jax.data import audio_crops, prepared
 from unisynth_jax.data.crops import CropConfig
+from unisynth_jax.data.cutting import cutter_for
 from unisynth_jax.data.prepared import Kind, PreparedCorpus
 from unisynth_jax.data.splits import TRAIN
 from unisynth_jax.errors import UnisynthError
@@ -63,8 +64,8 @@ def _open(data_dir: epath.Path, name: str) -> PreparedCorpus:
 
 def _crops(pools: tf.data.Dataset, sequence_length: Mapping[str, int] | None) -> tf.data.Dataset:
     lengths = sequence_length or dict.fromkeys(OUTPUT_FEATURES, _settings.crop.frames)
-    if "audio" in lengths:
-        return crop_audio(pools, lengths["mel"], scored="roll" in lengths)
+    if cutter := cutter_for(lengths):
+        return cut_pools(pools, cutter, lengths["mel"])
     config = dataclasses.replace(_settings.crop, frames=lengths["mel"])
     return crop_pools(pools, config, wanted=lengths.keys())
 

@@ -101,11 +101,11 @@ class CorpusSource(seqio.DataSource):
             [features[name].shape[-1] if name in features else 0 for name in wide]
             + [features[name].shape[0] for name in ("mel", "ppg")]
         )
-        names = [*records.schema(widths), *["places"] * bool(widths.notes)]
+        names = [name for name in stored_fields(widths) if name in features]
         takes = builder.as_dataset(
             f"{split}[{first}:{last}]" if last > first else split,
             shuffle_files=shuffle,
-            decoders={name: tfds.decode.SkipDecoding() for name in (*names, *records.KEPT)},
+            decoders={name: tfds.decode.SkipDecoding() for name in names},
             read_config=tfds.ReadConfig(
                 shuffle_seed=seed,
                 try_autocache=False,
@@ -116,7 +116,7 @@ class CorpusSource(seqio.DataSource):
             ),
         ).take(last - first)
         count = max(last - first, 1)
-        takes = takes.map(lambda take: {name: take[name] for name in (*names, "audio", "sung")})
+        takes = takes.map(lambda take: {name: take[name] for name in (*names, "sung")})
         pools = takes.batch(math.ceil(count / math.ceil(count / _POOL_TAKES)))
         facts = {
             "data_type": VOCAL_ONLY
@@ -136,9 +136,14 @@ def widths_of(pools: tf.data.Dataset) -> records.Widths:
     )
 
 
+def stored_fields(widths: records.Widths) -> dict[str, records.Field]:
+    """All the arrays that a take may have."""
+    return records.schema(widths) | records.KEPT
+
+
 def roll_fields(widths: records.Widths) -> dict[str, records.Field]:
     """What a roll is made from, in a corpus that has notes."""
-    stored = records.schema(widths) | records.KEPT
+    stored = stored_fields(widths)
     return {name: stored[name] for name in ("notes", "places") if widths.notes}
 
 

@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from signals import SOURCE, load
-from unisynth_jax.tasks.waveforms import crop_audio
+from unisynth_jax.tasks.cutting import cut_pools
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.data import audio_crops
+from unisynth_jax.data.cutting import cutter_for
 from unisynth_jax.data.records import Widths
 from unisynth_jax.vocoders import level
 
@@ -61,6 +62,7 @@ def test_sung_takes_are_left_out_and_are_not_searched_for_ever(audio, sung, coun
     pool |= {"sung": sung, "augmented": np.zeros(1), "is_only_pool": True}
     widths = Widths(content, voices=voices)
     pool |= {f"{name}_channels": np.zeros(n) for name, n in widths._asdict().items()}
-    crops = list(crop_audio(tf.data.Dataset.from_tensors(pool).repeat(), 50).take(6))
+    pools = tf.data.Dataset.from_tensors(pool).repeat()
+    crops = list(cut_pools(pools, cutter_for(["audio"]), 50).take(6))
     assert len(crops) == count
     assert all(crop["audio"].numpy().any() for crop in crops)

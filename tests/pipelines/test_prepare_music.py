@@ -19,10 +19,10 @@ from unisynth_jax.conditions import QUIETEST_DB
 from unisynth_jax.data.labelling import label
 from unisynth_jax.data.layouts import Clip
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.models.transcriber import FOLDER
 from unisynth_jax.scores import roll
 from unisynth_jax.scores.midi import write_midi
 from unisynth_jax.scores.notes import Notes
-from unisynth_jax.store import transcriber_folder
 
 MODEL = Path(__file__).parent.parent / "store/version_1/model"
 # After a silence that is cut.
@@ -144,7 +144,7 @@ def test_audio_with_no_usable_score_is_model_labelled(tmp_path):
     with pytest.raises(UnisynthError, match="not a saved transcriber"):
         unisynth_jax.prepare(tmp_path / "in", transcriber=MODEL, **options)
     with pytest.raises(UnisynthError, match="transcriber is new"):
-        unisynth_jax.prepare(tmp_path / "in", transcriber=transcriber_folder.SHIPPED, **options)
+        unisynth_jax.prepare(tmp_path / "in", transcriber=FOLDER.shipped, **options)
 
 
 def test_the_transcriber_hears_a_mix_without_its_vocal_at_whatever_level_that_was_saved(tmp_path):

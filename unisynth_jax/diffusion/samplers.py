@@ -20,13 +20,16 @@ def sample(
     *,
     sampler: SamplerName,
     steps: int,
+    guess: _Data | None = None,
+    start: float = 1.0,
 ) -> _Data:
     """Runs from `noise(0)` to clean data. Only `ddpm` asks for more noise, by step number.
 
     `ddim` (Song et al. 2021) is Euler's method under flow matching. `dpm++` is the few-step
     DPM-Solver++(2M) of Lu et al. 2022, which extrapolates the last two predictions.
+    Shallow diffusion (Liu et al. 2022) begins with a `guess`, noised up to the time `start`.
     """
-    times = jnp.linspace(1, 0, steps + 1)
+    times = jnp.linspace(start, 0, steps + 1)
     signal, spread = process.scales(times)
     gain_in_log_snr = jnp.diff(jnp.log(signal) - jnp.log(spread))
 
@@ -43,5 +46,5 @@ def sample(
             direction = kept * direction + jnp.sqrt(1 - kept**2) * noise(i + 1)
         return signal[i + 1] * clean + spread[i + 1] * direction, predicted
 
-    start = noise(0)
-    return jax.lax.fori_loop(0, steps, step, (start, start))[0]
+    first = noise(0) if guess is None else signal[0] * guess + spread[0] * noise(0)
+    return jax.lax.fori_loop(0, steps, step, (first, first))[0]

@@ -9,7 +9,6 @@ from typing import Any, Self, cast
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pydantic
 from flax.traverse_util import flatten_dict
 from jaxtyping import Array, ArrayLike, Float
 
@@ -25,8 +24,10 @@ from unisynth_jax.features.partials import HOP_SAMPLES, MARGIN_FRAMES
 from unisynth_jax.models.transcriber_notes import THRESHOLD, Posteriors, decode_notes
 from unisynth_jax.networks.onsets_frames import Logits, NetworkConfig, OnsetsAndFrames
 from unisynth_jax.scores.notes import DRUM_CLASS, Notes
-from unisynth_jax.store import transcriber_folder
+from unisynth_jax.store.network_folder import NetworkFolder
 from unisynth_jax.store.notes import differences
+
+FOLDER = NetworkFolder("transcriber")
 
 _WINDOW_FRAMES = 320
 # Dither alone must not be raised until it sounds like something.
@@ -79,15 +80,9 @@ class Transcriber:
     weights: dict[str, Any]
 
     @classmethod
-    def load(cls, folder: Path = transcriber_folder.SHIPPED) -> Self:
+    def load(cls, folder: Path = FOLDER.shipped) -> Self:
         runtime.keep_compilations()
-        settings, weights = transcriber_folder.read_transcriber(folder)
-        try:
-            config = pydantic.TypeAdapter(NetworkConfig).validate_python(settings.get("network"))
-        except pydantic.ValidationError as error:
-            first = error.errors()[0]
-            setting = ".".join(map(str, ("network", *first["loc"])))
-            raise UnisynthError(f"{folder}: {setting}: {first['msg']}") from error
+        config, weights = FOLDER.read(folder, NetworkConfig)
         saved = {name: each.shape for name, each in flatten_dict(weights, sep="/").items()}
         if changes := differences(_shapes(config), saved):
             raise UnisynthError(f"{folder}: the weights do not fit the config ({changes})")
@@ -95,7 +90,7 @@ class Transcriber:
 
     def save(self, folder: Path, *, card: str) -> None:
         settings = {"network": dataclasses.asdict(self.config)}
-        transcriber_folder.write_transcriber(folder, settings, self.weights, card=card)
+        FOLDER.write(folder, settings, self.weights, card=card)
 
     def posteriors(self, audio: Spool) -> Iterator[Posteriors]:
         """In blocks, for mono audio at the mel's rate and any level."""

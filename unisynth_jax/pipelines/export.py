@@ -1,16 +1,16 @@
-"""`unisynth export`: a checkpoint of either trainer to a saved model, vocoder or transcriber."""
+"""`unisynth export`: a checkpoint of either trainer to a saved model, vocoder or other network."""
 
 import dataclasses
 import functools
 
 from unisynth_jax.models.vocoder_gan import GENERATOR
 from unisynth_jax.pipelines.batch import PathLike
-from unisynth_jax.pipelines.export_transcriber import export_transcriber
 from unisynth_jax.pipelines.systems import check_model_output, save_folder, save_system
 from unisynth_jax.store.locations import locate
+from unisynth_jax.store.network_folder import NetworkFolder
 from unisynth_jax.store.notes import Note
 from unisynth_jax.training import checkpoints
-from unisynth_jax.training.run_folder import read_run, read_transcriber_run, read_vocoder_run
+from unisynth_jax.training.run_folder import read_network_run, read_run, read_vocoder_run
 from unisynth_jax.vocoders import exported
 
 
@@ -31,7 +31,7 @@ def export(model_dir: PathLike, output: PathLike, *, overwrite: bool = False) ->
 
     Args:
         model_dir: A run's folder, for its newest whole checkpoint; or one checkpoint in it.
-        output: The saved model's folder, or the vocoder's or transcriber's that the run trained.
+        output: The saved model's folder, or that of whatever else the run trained.
         overwrite: Whether a saved one of the same kind there may be replaced.
     """
     source = locate(model_dir)
@@ -47,10 +47,16 @@ def export(model_dir: PathLike, output: PathLike, *, overwrite: bool = False) ->
         )
         save_folder(write, names, output)
         return step
-    if transcriber := read_transcriber_run(source):
-        network, seconds = transcriber
-        card_at = functools.partial(_card, "transcriber", seconds=seconds)
-        return export_transcriber(source, output, network, card=card_at, overwrite=overwrite)
+    if network := read_network_run(source):
+        folder = NetworkFolder(network.kind)
+        check_model_output(output, overwrite=overwrite, kind=network.kind, names=folder.file_names)
+        step, weights = checkpoints.weights_at(source)
+        card = _card(network.kind, step, network.seconds, network.start)
+        write = functools.partial(
+            folder.write, settings=network.settings, weights=weights, card=card
+        )
+        save_folder(write, folder.file_names, output)
+        return step
     check_model_output(output, overwrite=overwrite)
     system, seconds, start = read_run(source)
     step, weights = checkpoints.weights_at(source)

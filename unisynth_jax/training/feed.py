@@ -15,7 +15,9 @@ from etils import epath
 from unisynth_jax import tasks
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.data.crops import Batch, for_channels
+from unisynth_jax.data.cutting import cutter_for
 from unisynth_jax.data.prepared import PreparedCorpus
+from unisynth_jax.data.records import Widths
 from unisynth_jax.data.splits import TRAIN, VALIDATION
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.paper import anchored
@@ -30,7 +32,7 @@ from unisynth_jax.vocoders import sources
 # new seed, after this much audio, and a resumed run replays no more than that.
 _ROUND_S = 300_000
 VALIDATION_BATCHES = 4
-_UNDECLARED = ("audio", "roll", "voice_level_db")
+_UNDECLARED = ("roll", "voice_level_db")
 
 
 _open_streams: weakref.WeakSet[Generator] = weakref.WeakSet()
@@ -105,21 +107,25 @@ class Feed:
         self, split: str, *, seed: int, shard: Shard | None = None, frames: int | None = None
     ) -> tf.data.Dataset:
         is_mixture = isinstance(self._provider, seqio.Mixture)
+        lengths = self.lengths(frames)
+        cutter = cutter_for(lengths)
+        undeclared = (*_UNDECLARED, *(cutter.shapes(1, Widths(1)) if cutter else ()))
         examples = self._provider.get_dataset(
-            self.lengths(frames),
+            lengths,
             split=split,
             shuffle=True,
             seed=seed,
             shard_info=shard and seqio.ShardInfo(*shard),
             num_epochs=None,
             trim_output_features=False,
-            **({"passthrough_features": _UNDECLARED} if is_mixture else {}),
+            **({"passthrough_features": undeclared} if is_mixture else {}),
         )
         if split == TRAIN:
             return examples
-        wanted = self.lengths(frames)
+        if not cutter:
+            examples = examples.map(lambda each: for_channels(each, lengths))
         # Held-out takes come in order, so a few batches would show only a few of them.
-        return examples.map(lambda each: for_channels(each, wanted)).shuffle(256, seed=seed)
+        return examples.shuffle(256, seed=seed)
 
     def _next(self, stream: Iterator[Batch]) -> Batch:
         """Empty at the end."""

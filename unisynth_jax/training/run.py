@@ -11,6 +11,7 @@ import pydantic
 
 from unisynth_jax import runtime
 from unisynth_jax.data.crops import WIDE, CropConfig, for_channels
+from unisynth_jax.data.prepared import PreparedCorpus
 from unisynth_jax.models.acoustic import AcousticModel
 from unisynth_jax.models.system import System, SystemConfig
 from unisynth_jax.store.model_folder import folder_of
@@ -51,6 +52,10 @@ class BaseRun(abc.ABC):
 
     def first_params(self) -> dict[str, Any]:
         """The top-level groups of weights that do not begin at random."""
+        return {}
+
+    def fixed_by(self, corpora: Mapping[str, PreparedCorpus]) -> dict[str, Any]:
+        """What the saved network must say of the data that it was trained on."""
         return {}
 
 

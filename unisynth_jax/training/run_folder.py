@@ -12,7 +12,6 @@ from unisynth_jax.data.splits import TRAIN
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.models.system import System
 from unisynth_jax.networks.bigvgan import GeneratorConfig
-from unisynth_jax.networks.onsets_frames import NetworkConfig
 from unisynth_jax.store import performers
 from unisynth_jax.store.locations import readable, writable
 from unisynth_jax.store.notes import Note, differences, read_note, write_note
@@ -35,6 +34,7 @@ def begin_run(
     fixed = {
         "trainer": trainer,
         **run.fixed(),
+        **run.fixed_by(corpora),
         "keeps_average": run.training.ema_decay > 0,
         **({"extractors": system.extractors()} if system else {}),
         "corpus": {name: corpus.fingerprint for name, corpus in corpora.items()},
@@ -77,9 +77,9 @@ def read_run(path: epath.Path) -> tuple[System, Note, str | None]:
     folder = _run_folder(path)
     if not (folder / NOTE_NAME).exists():
         raise UnisynthError(f"{folder}: not a training run's folder (it has no {NOTE_NAME})")
-    for kind in ("vocoder", "transcriber"):
-        if _note_of(kind, folder):
-            raise UnisynthError(f"{folder}: is a {kind}'s run, and this needs an acoustic model's")
+    if (network := read_network_run(folder)) or read_vocoder_run(folder):
+        kind = network.kind if network else "vocoder"
+        raise UnisynthError(f"{folder}: is a {kind}'s run, and this needs an acoustic model's")
     note = read_note(folder / NOTE_NAME)
     heard = {performers.digest(name) for own in note["seconds"].values() for name in own}
     with readable(folder / SYSTEM_NAME) as file:
@@ -103,8 +103,22 @@ def read_vocoder_run(path: epath.Path) -> VocoderNote | None:
     return VocoderNote(generator, vocoder["start"], note["seconds"])
 
 
-def read_transcriber_run(path: epath.Path) -> tuple[NetworkConfig, Note] | None:
-    """The network and each corpus's seconds, or None unless `path` is of a transcriber's run."""
-    if not (note := _note_of("transcriber", path)):
+class NetworkNote(NamedTuple):
+    """`settings` are those of its saved config."""
+
+    kind: str
+    settings: Note
+    start: str | None
+    seconds: Note
+
+
+def read_network_run(path: epath.Path) -> NetworkNote | None:
+    """None unless `path` is of a run whose result is saved in a `NetworkFolder`."""
+    if note := _note_of("transcriber", path):
+        settings = {"network": note["fixed"]["transcriber"]}
+        return NetworkNote("transcriber", settings, None, note["seconds"])
+    if not (note := _note_of("network", path)):
         return None
-    return NetworkConfig(**note["fixed"]["transcriber"]), note["seconds"]
+    fixed = note["fixed"]
+    settings = {name: fixed[name] for name in ("network", "extractor_id")}
+    return NetworkNote(fixed["kind"], settings, fixed["start"], note["seconds"])

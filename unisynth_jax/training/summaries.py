@@ -13,7 +13,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.spool import Spool
-from unisynth_jax.models.transcriber_loss import TranscriberLoss
 from unisynth_jax.training.feed import Feed
 from unisynth_jax.training.optimiser import final_weights
 from unisynth_jax.training.run import BaseRun
@@ -39,13 +38,13 @@ class Previews:
         made = np.asarray(self._predict(params))
         if jax.process_index():
             return
-        if isinstance(self._model, TranscriberLoss):
+        if hasattr(self._model, "wanted"):
             rolls = np.concatenate([made, self._model.wanted(self._batch)], axis=2)
             picture = rolls.transpose(0, 2, 1)[:, ::-1, :, None]
             writer.write_images(step, {"roll/real_over_made": picture})
             return
         real, sounds = self._batch["mel"], {}
-        if "audio" in self._batch:  # A vocoder makes the sound, and its mel is measured.
+        if made.ndim == 2:  # A vocoder makes the sound, and its mel is measured.
             sounds = {"made": made, "real": self._batch["audio"]}
             made = np.asarray(jax.jit(jax.vmap(mels.log_mel))(made))
         # Past the end of a short take there is nothing to show.

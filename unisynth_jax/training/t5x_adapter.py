@@ -80,7 +80,7 @@ class VoiceModel(models.BaseModel):
         super().__init__(optimizers.OptaxWrapper(run.training.optimiser()))
         self._model, self._microbatches = run.model, run.training.microbatches
         # A vocoder's would be compiled in as 450 MB of constants, and is refused later.
-        self._first_params = run.first_params() if isinstance(run, Run) else {}
+        self._first_params = {} if isinstance(run, VocoderRun) else run.first_params()
 
     def get_initial_variables(
         self, rng: Array, input_shapes: Mapping[str, tuple[int, ...]], input_types: Any = None
