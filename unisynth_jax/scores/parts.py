@@ -6,8 +6,8 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 VOICE_PROGRAM = 53
+VOICE_PROGRAMS = (52, 53, 54)
 
-_VOICE_PROGRAMS = (52, 53, 54)
 _STEPS = dict(zip("CDEFGAB", (0, 2, 4, 5, 7, 9, 11), strict=True))
 _QUARTERS = {"whole": 4, "half": 2, "quarter": 1, "eighth": 0.5, "16th": 0.25}
 _VELOCITIES = {"ppp": 16, "pp": 33, "p": 49, "mp": 64, "mf": 80, "f": 96, "ff": 112, "fff": 126}
@@ -47,14 +47,25 @@ class Written(NamedTuple):
     is_short: bool
     grace: int
     joins_chord: bool
+    element: Element
+
+
+class Unplayed(NamedTuple):
+    """A rest, a cue note or a direction."""
+
+    start: float
+    length: float
+    element: Element
 
 
 @dataclasses.dataclass
 class Bar:
     """Marks are pairs of a time and a value: quarters a minute, a velocity, or pedal down."""
 
+    number: str
     length: float = 0
     notes: list[Written] = dataclasses.field(default_factory=list)
+    unplayed: list[Unplayed] = dataclasses.field(default_factory=list)
     tempos: list[tuple[float, float]] = dataclasses.field(default_factory=list)
     dynamics: list[tuple[float, int]] = dataclasses.field(default_factory=list)
     pedals: list[tuple[float, bool]] = dataclasses.field(default_factory=list)
@@ -79,7 +90,7 @@ def _sounds(part: Element, listed: Element) -> dict[str | None, Sound]:
     for midi in listed.findall("midi-instrument") or [Element("midi-instrument")]:
         program = min(max(int(_number(midi, "midi-program", named + 1)) - 1, 0), 127)
         drum = int(_number(midi, "midi-unpitched")) - 1
-        if is_sung and drum < 0 and program not in _VOICE_PROGRAMS:
+        if is_sung and drum < 0 and program not in VOICE_PROGRAMS:
             program = VOICE_PROGRAM
         sounds[midi.get("id")] = Sound(program, drum if drum >= 0 else None)
     return sounds | {None: next(iter(sounds.values()))}
@@ -123,6 +134,7 @@ def _written(note: Element, start: float, length: float, sound: Sound, shift: in
         is_short=note.find("notations/articulations/staccato") is not None,
         grace=0 if note.find("grace") is None else 1,
         joins_chord=note.find("chord") is not None,
+        element=note,
     )
 
 
@@ -145,7 +157,8 @@ def read_part(part: Element, listed: Element) -> list[Bar]:
     sounds, bars = _sounds(part, listed), []
     divisions, shift, metre = 1.0, 0, 4.0
     for measure in part.iterfind("measure"):
-        bars.append(bar := Bar())
+        number = " ".join(measure.get("number", str(len(bars) + 1)).split())
+        bars.append(bar := Bar(number[:20]))
         now = start = 0.0
         try:
             for each in measure:
@@ -163,6 +176,7 @@ def read_part(part: Element, listed: Element) -> list[Bar]:
                     now = max(now + (length if each.tag == "forward" else -length), 0)
                 elif each.tag in ("direction", "sound"):
                     _add_marks(bar, each, now)
+                    bar.unplayed.append(Unplayed(now, 0, each))
                 elif each.tag == "note":
                     tags = {child.tag: child for child in each}
                     if "chord" not in tags:
@@ -171,10 +185,11 @@ def read_part(part: Element, listed: Element) -> list[Bar]:
                         named = tags.get("instrument", each).get("id")
                         sound = sounds.get(named, sounds[None])
                         bar.notes.append(_written(each, start, length, sound, shift))
+                    else:
+                        bar.unplayed.append(Unplayed(start, length, each))
                 bar.length = max(bar.length, now)
         except (ValueError, KeyError, ArithmeticError) as error:
-            number = " ".join(measure.get("number", str(len(bars))).split())
-            raise ValueError(f"bar {number:.20} has a bad value: {error!s:.80}") from error
+            raise ValueError(f"bar {bar.number} has a bad value: {error!s:.80}") from error
         bar.length = bar.length or metre
         _count_graces(bar.notes)
         _share_staccato(bar.notes)

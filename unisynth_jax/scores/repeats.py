@@ -73,6 +73,10 @@ class _Targets:
         return named if named > index else self._codas[later]
 
 
+def bars_in_endings(parts: Sequence[Sequence[Element]]) -> set[int]:
+    return {index for index, bar in enumerate(_signs(parts)) if bar.endings}
+
+
 def playing_order(parts: Sequence[Sequence[Element]]) -> list[int]:
     """Bar indices, from each part's `measure` elements. After D.C. or D.S. nothing is repeated."""
     bars, order = _signs(parts), list[int]()
