@@ -16,10 +16,10 @@ _LONGEST_RUN = 8
 _EXAMPLES_PER_RUN = 30
 _BEAM = 12
 # What is added to the share of a run's examples that agree, so that no one run has a veto.
-_FLOOR = 0.05
+_FLOOR = 0.01
 
-_VOWEL_SOUNDS = "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW"
-# What each letter may stand for, besides nothing.
+_VOWEL_SOUNDS = "AA AE AH AO AW AY EH EY IH IY OW OY UH UW"
+# What each letter may stand for, besides nothing. ER belongs to the r.
 _SOUNDS = {
     letter: {tuple(sound.split("+")) for sound in sounds.split()}
     for letter, sounds in {
@@ -43,11 +43,11 @@ _SOUNDS = {
         "r": "R ER",
         "s": "S Z SH ZH IH+Z",
         "t": "T TH DH SH CH",
-        "u": f"{_VOWEL_SOUNDS} W Y+UW Y+AH Y+UH Y+ER AH+W Y+AH+W",
+        "u": f"{_VOWEL_SOUNDS} W Y+UW Y+AH Y+UH Y AH+W Y+AH+W",
         "v": "V F",
         "w": "W V F",
         "x": "K+S G+Z Z K+SH",
-        "y": "IY IH AY AH ER Y",
+        "y": "IY IH AY AH Y",
         "z": "Z S ZH T+S",
     }.items()
 }

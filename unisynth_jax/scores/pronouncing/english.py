@@ -6,28 +6,26 @@ from collections.abc import Iterator
 
 from unisynth_jax.scores.pronouncing import analogy, dictionary
 from unisynth_jax.scores.pronouncing.english_words import HOMOGRAPHS, SUNG
-from unisynth_jax.scores.pronouncing.syllables import Phones, syllable_count, vowel_places
+from unisynth_jax.scores.pronouncing.syllables import Phones, replaced, syllable_count, vowel_places
 
 _SIBILANTS = ("S", "Z", "SH", "ZH", "CH", "JH")
 _VOICELESS = ("P", "T", "K", "F", "TH", "S", "SH", "CH")
-_SUFFIXES = {
+_INFLECTIONS = {
     **{"'s": "Z", "s'": "Z", "s": "Z", "es": "Z", "ed": "D", "'d": "D", "'ll": "L"},
-    **{"eth": "IH0 TH", "est": "IH0 S T", "'st": "S T", "ing": "IH0 NG", "er": "ER0"},
-    **{"ly": "L IY0", "ness": "N AH0 S", "less": "L AH0 S", "ful": "F AH0 L", "y": "IY0"},
-    **{"ment": "M AH0 N T", "en": "AH0 N", "ish": "IH0 SH", "st": "S T"},
+    **{"eth": "IH0 TH", "est": "IH0 S T", "'st": "S T", "ing": "IH0 NG"},
+}
+# Analogy does better with the affixes that are not here.
+_SUFFIXES = {
+    **_INFLECTIONS,
+    **{"ly": "L IY0", "ness": "N AH0 S", "less": "L AH0 S", "ful": "F AH0 L"},
+    **{"ment": "M AH0 N T", "st": "S T"},
 }
 _PREFIXES = {
-    **{"o'er": "AO2 R", "th'": "DH", "t'": "T", "d'": "D", "'t": "T", "un": "AH0 N"},
-    **{
-        "be": "B IH0",
-        "re": "R IY0",
-        "dis": "D IH0 S",
-        "mis": "M IH0 S",
-        "en": "EH0 N",
-        "in": "IH0 N",
-    },
-    **{"a'": "AH0", "a": "AH0"},
+    **{"o'er": "AO2 R", "th'": "DH", "t'": "T", "d'": "D", "'t": "T", "a'": "AH0"},
+    **{"un": "AH0 N", "in": "IH0 N", "dis": "D IH0 S", "mis": "M IH0 S"},
 }
+_NOT_BEFORE = {"s": "s$", "st": "[aeiou]$"}
+_WITHOUT_V = {"e'er": ("ever", "V ER0", "R"), "o'er": ("over", r"OW(\d) V ER\d", r"AO\1 R")}
 _BRITISH = (("our", "or"), (r"re(s?)$", r"er\1"), (r"is(e|ing)", r"iz\1"), ("ence", "ense"))
 # Shorter entries are mostly names and abbreviations, which would explain any word.
 _SHORTEST_STEM, _SHORTEST_HALF = 3, 4
@@ -56,12 +54,18 @@ def read(word: str) -> tuple[list[Phones], bool]:
     unquoted = word.strip("'")
     if found := _known(word) or _known(unquoted):
         return found, False
-    if found := _derived(word, _MOST_AFFIXES) or _derived(unquoted, _MOST_AFFIXES):
-        return found, not _is_inflection(unquoted)
     for spelling in _unstretched(unquoted):
         if found := _known(spelling):
-            return found, True
+            return found, spelling not in SUNG
+    if found := _derived(word, _MOST_AFFIXES) or _derived(unquoted, _MOST_AFFIXES):
+        return found, not _is_inflection(unquoted)
     return _compound(unquoted) or [analogy.guess(unquoted.replace("'", ""))], True
+
+
+def with_sounded_ed(phones: Phones) -> Phones:
+    """The ending as a syllable of its own, as in bless-ed."""
+    is_mute = phones[-1] in ("T", "D") and phones[-2:-1] not in (("IH0",), ("AH0",))
+    return (*phones[:-1], "IH0", "D") if is_mute else phones
 
 
 def vowel_groups(text: str) -> int:
@@ -76,6 +80,9 @@ def _known(word: str) -> list[Phones]:
         return [(*phones[:-1], "N") for phones in found]
     if word.endswith("n'") and (found := listed(word[:-1] + "d")):
         return [phones[:-1] for phones in found]
+    for short, (full, spoken, sung) in _WITHOUT_V.items():
+        if short in word and (found := _known(word.replace(short, full))):
+            return [replaced(phones, spoken, sung, count=1) for phones in found]
     for british, american in _BRITISH:
         if len(word) > 5 and (found := listed(re.sub(british, american, word))):
             return found
@@ -106,8 +113,7 @@ def _without_vowel(phones: Phones, index: int) -> Phones:
 
 
 def _is_inflection(word: str) -> bool:
-    endings = ("'s", "s'", "s", "es", "ed", "'d", "'ll", "eth", "est", "'st", "ing")
-    return any(_known(stem) for ending in endings for stem in _stems(word, ending))
+    return any(_known(stem) for ending in _INFLECTIONS for stem in _stems(word, ending))
 
 
 def _derived(word: str, affixes: int) -> list[Phones]:
@@ -129,10 +135,10 @@ def _derived(word: str, affixes: int) -> list[Phones]:
 def _stems(word: str, suffix: str) -> list[str]:
     """How the word may be spelt without the suffix, the likeliest first."""
     stem = word.removesuffix(suffix)
-    if stem == word or not stem or (suffix == "s" and stem.endswith("s")):
+    if stem == word or not stem or re.search(_NOT_BEFORE.get(suffix, "$^"), stem):
         return []
     stems = [stem]
-    if suffix[0] in "eiy" or suffix in ("'d", "'st"):
+    if suffix[0] in "ei" or suffix in ("'d", "'st"):
         # A single consonant after a single vowel would have been doubled: hoping, hopping.
         is_open = re.search(r"(?<![aeiou])[aeiouy][^aeiouwxy]$|[cguv]$|th$", stem)
         stems = [stem + "e", stem] if is_open and not stem.endswith("ng") else [stem, stem + "e"]
@@ -165,8 +171,8 @@ def _compound(word: str) -> list[Phones]:
 
 
 def _unstretched(word: str) -> Iterator[str]:
-    """A letter that is drawn out, as in looove, or typed on both sides of a hyphen."""
+    """A letter that is drawn out, as in looove and ohh."""
     for kept in (r"\1\1", r"\1"):
         yield re.sub(r"(.)\1{2,}", kept, word)
-    if len(word) <= 4:
+    if len(word) <= 4 and not word.endswith("s"):
         yield re.sub(r"(.)\1+", r"\1", word)

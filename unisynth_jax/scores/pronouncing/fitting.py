@@ -1,10 +1,11 @@
 """Shares a word's phones among its written syllables, whose number may not be that of speech."""
 
+import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
-from unisynth_jax.scores.pronouncing.english import vowel_groups
-from unisynth_jax.scores.pronouncing.syllables import Phones, is_vowel, syllable_count
+from unisynth_jax.scores.pronouncing.english import vowel_groups, with_sounded_ed
+from unisynth_jax.scores.pronouncing.syllables import Phones, replaced, syllable_count
 from unisynth_jax.scores.songs import Sounds
 
 _C = r"\b[B-DF-HJ-NP-TV-Z][A-Z]?\b"
@@ -30,18 +31,15 @@ _EXPANSIONS = (
 def fitting_reading(readings: list[Phones], texts: Sequence[str], notes: Sequence[int]) -> Phones:
     """The English reading for these written syllables, each of which has so many notes."""
     wanted = len(texts)
-    closest = min(readings, key=lambda phones: abs(syllable_count(phones) - wanted))
-    spoken = syllable_count(closest)
+    phones = min(readings, key=lambda reading: abs(syllable_count(reading) - wanted))
+    spoken = syllable_count(phones)
     if spoken < wanted:
-        if re.search("[^aeiou]?[eè]d$", texts[-1]) and re.search(
-            r"[A-Z] [TD]$|\d D$", " ".join(closest)
-        ):
-            closest = (*closest[:-1], "IH0", "D")
-        return [closest, *_changed(closest, _EXPANSIONS, lambda count: count < wanted)][-1]
-    if all(share <= room for share, room in zip(_shares(spoken, texts), notes, strict=True)):
-        return closest
-    shortest = [closest, *_changed(closest, _CONTRACTIONS, lambda count: count > wanted)][-1]
-    return shortest if syllable_count(shortest) == wanted else closest
+        phones = _nearer(with_sounded_ed(phones) if texts[-1].endswith("ed") else phones, wanted)
+    elif any(share > room for share, room in zip(_shares(spoken, texts), notes, strict=True)):
+        shortest = _nearer(phones, wanted)
+        phones = shortest if syllable_count(shortest) == wanted else phones
+    # A singer does not hold the r of "a-round": it begins the next syllable.
+    return replaced(phones, rf"ER0(?= {_V})", "AH0 R")
 
 
 def share_out(sounds: tuple[Sounds, ...], texts: Sequence[str]) -> list[tuple[Sounds, ...]]:
@@ -59,13 +57,11 @@ def spread(sounds: tuple[Sounds, ...], notes: int) -> list[tuple[Sounds, ...]]:
     return placed[:held] + [()] * (notes - len(sounds)) + placed[held:]
 
 
-def _changed(
-    phones: Phones, rules: Sequence[tuple[str, str]], goes_on: Callable[[int], bool]
-) -> Iterator[Phones]:
-    for pattern, replacement in rules:
-        if goes_on(sum(map(is_vowel, phones))):
-            phones = tuple(re.sub(pattern, replacement, " ".join(phones), count=1).split())
-            yield phones
+def _nearer(phones: Phones, wanted: int) -> Phones:
+    for pattern, replacement in _EXPANSIONS if syllable_count(phones) < wanted else _CONTRACTIONS:
+        if syllable_count(phones) != wanted:
+            phones = replaced(phones, pattern, replacement, count=1)
+    return phones
 
 
 def _shares(spoken: int, texts: Sequence[str]) -> list[int]:
@@ -76,8 +72,10 @@ def _shares(spoken: int, texts: Sequence[str]) -> list[int]:
     for _ in range(spoken - len(texts)):
         spare = [(g - s, n - s) for g, n, s in zip(groups, letters, shares, strict=True)]
         shares[spare.index(max(spare))] += 1
-    # The first syllable always sounds. Of the others, the last with the fewest vowels give way.
-    silent = sorted(range(len(texts)), key=lambda i: (i == 0, letters[i] > 0, -i))
+    # The first always sounds. Echoes give way first (A-a-men), then those with no vowel (lo-ve).
+    echoes = [False, *(last[-1:] == text[:1] for last, text in itertools.pairwise(texts))]
+    echoes = [echo and text[:1] in "aeiouy" for echo, text in zip(echoes, texts, strict=True)]
+    silent = sorted(range(len(texts)), key=lambda i: (i == 0, not echoes[i], letters[i] > 0, -i))
     for index in silent[: max(len(texts) - spoken, 0)]:
         shares[index] = 0
     return shares

@@ -55,12 +55,11 @@ _IRREGULAR = {
 # Words that only seem to begin with a prefix.
 _NO_PREFIX = (
     "bei|ber[gn]|bes[st]e|bet[te]|be[bt]en|geh[etn]($|[nt])|gei|ge[bg][et]|ger[nt]|gel[bdt]"
-    "|gest(ern|e)$|er[dnz][est]|erst(e.?)?$|ente|uns|und|an[dg][es][rl]?[nst]?$|aben"
+    "|gest(ern|e)$|er[dnz][est]|erst(e.?)?$|ente|uns|und|an[dg][es][rl]?[nst]?$|abe|unte"
 )
 _WEAK_PREFIXES = ("be", "ge", "ver", "zer", "ent", "emp", "er")
-_PREFIX = re.compile(
-    f"(?!{_NO_PREFIX})(?P<prefix>{'|'.join(_WEAK_PREFIXES)}|un|auf|aus|ab|vor)-?(?=.*{_V}.)"
-)
+_PREFIXES = "|".join([*_WEAK_PREFIXES, "un", "auf", "aus", "ab", "vor"])
+_PREFIX = re.compile(f"(?!{_NO_PREFIX})(?P<prefix>{_PREFIXES})-?(?=.*{_V}.)")
 _SUFFIX = re.compile("(?<=...)(?=(?:(?<!sch)lich|los|lein|heit|keit|bar|sam|nis)(?:e[mnrs]?)?$)")
 _WEAK_ENDING = re.compile(f"{_V}.*(?<![aeiou])e(?:[lmnrst]|[lnr][dnst]|st)?$|-e[lmnrst]*$")
 

@@ -1,8 +1,9 @@
 """Kana and romaji, by way of the phones that HTS and Sinsy labels use."""
 
 import re
+from collections.abc import Sequence
 
-from unisynth_jax.scores.pronouncing.syllables import NASALS
+from unisynth_jax.scores.pronouncing.syllables import Spoken
 from unisynth_jax.scores.songs import Sounds
 
 VOWEL_PHONES = {"a": "AA", "i": "IY", "u": "UW", "e": "EH", "o": "AO"}
@@ -54,6 +55,7 @@ _ROMAJI = {
     **_SMALL,
 }
 _HIRAGANA = {code: code - 0x60 for code in range(ord("ァ"), ord("ヶ") + 1)}
+_LONG_VOWELS = str.maketrans("āīūēōâîûêô", "aiueo" * 2)
 _KUNREI = {"sy": "sh", "ty": "ch", "cy": "ch", "zy": "j", "jy": "j"}
 _MORA = re.compile(
     f"(?P<consonant>{'|'.join(sorted(CONSONANT_PHONES, key=len, reverse=True))})?(?P<vowel>[aiueo])"
@@ -65,8 +67,14 @@ def has_kana(text: str) -> bool:
     return re.search(f"[{KANA}]", text) is not None
 
 
-def read(text: str) -> tuple[tuple[str, ...], tuple[Sounds, ...]] | None:
-    """What closes the syllable before, and the text's own syllables. None if it is not Japanese."""
+def read(texts: Sequence[str]) -> list[Spoken] | None:
+    """The written syllables of a word. None if any is neither kana nor romaji."""
+    word = re.sub(r"([bdgkpstz])(?=-\1)|t(?=-ch)", "q", "-".join(texts).translate(_LONG_VOWELS))
+    spoken = [read for read in map(_read_syllable, word.split("-")) if read is not None]
+    return spoken if len(spoken) == len(texts) else None
+
+
+def _read_syllable(text: str) -> Spoken | None:
     romaji = re.sub("|".join(_KUNREI), lambda match: _KUNREI[match[0]], text)
     romaji = re.sub(f"([{KANA}])([{''.join(_SMALL)}]?)", _romanised, romaji.translate(_HIRAGANA))
     morae = list(_MORA.finditer(romaji))
@@ -82,11 +90,11 @@ def read(text: str) -> tuple[tuple[str, ...], tuple[Sounds, ...]] | None:
             phone = MORAIC_NASAL if mora["nasal"] else DOUBLING
             if sounds:
                 sounds[-1] = sounds[-1]._replace(coda=(*sounds[-1].coda, phone))
-            elif phone in NASALS:
+            elif phone == MORAIC_NASAL:
                 sounds.append(Sounds((), phone))
             else:
                 closing = (phone,)
-    return closing, tuple(sounds)
+    return Spoken(tuple(sounds), closing)
 
 
 def doubled(sound: Sounds, following: Sounds | None) -> Sounds:

@@ -2,22 +2,22 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores.pronouncing import fitting, japanese, speaking, written
-from unisynth_jax.scores.pronouncing.syllables import Phones, bracketed, syllabify, syllable_count
+from unisynth_jax.scores.pronouncing.syllables import (
+    Phones,
+    Spoken,
+    bracketed,
+    syllabify,
+    syllable_count,
+)
 from unisynth_jax.scores.pronouncing.written import Piece, Word
 from unisynth_jax.scores.songs import Line, Remark, Sounds
 
 _OPEN_VOWEL = Sounds((), "AA")
-
-
-class _Spoken(NamedTuple):
-    """A written syllable. `loose` are consonants with no vowel, which join a neighbour."""
-
-    sounds: tuple[Sounds, ...]
-    loose: Phones = ()
+# So many unknown words, and such a share of a line's, suggest another language.
+_FEWEST_FOREIGN, _FOREIGN_SHARE = 4, 0.25
 
 
 def pronounce_line(line: Line, language: str) -> tuple[list[tuple[Sounds, ...]], list[Remark]]:
@@ -26,7 +26,7 @@ def pronounce_line(line: Line, language: str) -> tuple[list[tuple[Sounds, ...]],
     # How many notes each written syllable has to itself, or shares if there is only one.
     lengths = [max(end - start, 1) for start, end in itertools.pairwise([*starts, len(line.notes)])]
     remaining = iter(lengths)
-    spoken: list[_Spoken] = []
+    spoken: list[Spoken] = []
     remarks: dict[str, Remark] = {}
     for index, word in enumerate(words):
         bar = line.notes[word.pieces[0].note].bar
@@ -48,6 +48,10 @@ def pronounce_line(line: Line, language: str) -> tuple[list[tuple[Sounds, ...]],
         remarks[""] = Remark(
             line.name, line.notes[0].bar, "the first note has no vowel: sung as [aa]"
         )
+    unknown = [remark for remark in remarks.values() if speaking.UNKNOWN in remark.text]
+    if len(unknown) >= max(_FEWEST_FOREIGN, _FOREIGN_SHARE * len({word.text for word in words})):
+        advice = "many words are not English: if they are Latin, German or romaji, set the language"
+        return by_note, [unknown[0]._replace(text=advice), *remarks.values()]
     return by_note, list(remarks.values())
 
 
@@ -68,8 +72,8 @@ def _neighbours(words: Sequence[Word], index: int) -> tuple[str, str]:
     return words[index - 1].text if has_before else "", words[index + 1].text if has_after else ""
 
 
-def _options(word: Word, language: str, before: str, after: str) -> list[_Spoken]:
-    if word.pieces[0].typed is not None or speaking.is_japanese(word.texts, language):
+def _options(word: Word, language: str, before: str, after: str) -> list[Spoken]:
+    if word.pieces[0].typed is not None or speaking.read_japanese(word.texts, language):
         return _speak(word, [1], language, before, after)[0]
     readings = speaking.read_word(word.texts, _alphabetic(language), before, after)
     return [_as_word([_syllables(phones, language)])[0] for phones in readings.phones]
@@ -77,13 +81,15 @@ def _options(word: Word, language: str, before: str, after: str) -> list[_Spoken
 
 def _speak(
     word: Word, notes: Sequence[int], language: str, before: str, after: str
-) -> tuple[list[_Spoken], str]:
+) -> tuple[list[Spoken], str]:
     """Each written syllable's sounds, and what to tell the user, if anything."""
     typed = {
         index: _syllables(speaking.typed_phones(piece.typed), language)
         for index, piece in enumerate(word.pieces)
         if piece.typed is not None
     }
+    if len(typed) == 1 and len(sounds := next(iter(typed.values())).sounds) == len(word.pieces) > 1:
+        return _as_word([Spoken((sound,)) for sound in sounds]), ""
     if len(typed) == len(word.pieces):
         return _as_word(list(typed.values())), ""
     # The spelling under typed phones helps to find the word, if it can be read at all.
@@ -104,7 +110,7 @@ def _is_spelt(piece: Piece) -> bool:
     return piece.text.isascii() and piece.text != ""
 
 
-def _around_typed(word: Word, syllables: list[_Spoken]) -> list[_Spoken]:
+def _around_typed(word: Word, syllables: list[Spoken]) -> list[Spoken]:
     """A consonant that was typed at the edge of a syllable is not sung again by its neighbour."""
     syllables = list(syllables)
     for index, (left, right) in enumerate(itertools.pairwise(word.pieces)):
@@ -113,17 +119,15 @@ def _around_typed(word: Word, syllables: list[_Spoken]) -> list[_Spoken]:
             continue
         coda, onset = first[-1].coda, second[0].onset
         twice = max(n for n in range(len(coda) + 1) if coda[len(coda) - n :] == onset[:n])
-        syllables[index] = _Spoken(
-            (*first[:-1], first[-1]._replace(coda=coda[: len(coda) - twice]))
-        )
+        syllables[index] = Spoken((*first[:-1], first[-1]._replace(coda=coda[: len(coda) - twice])))
     return syllables
 
 
 def _speak_spelling(
     texts: Sequence[str], notes: Sequence[int], language: str, before: str, after: str
-) -> tuple[list[_Spoken], str]:
-    if speaking.is_japanese(texts, language):
-        return [_Spoken(read[1], read[0]) for read in map(japanese.read, texts) if read], ""
+) -> tuple[list[Spoken], str]:
+    if morae := speaking.read_japanese(texts, language):
+        return morae, ""
     alphabetic = _alphabetic(language)
     readings, doubt = speaking.read_word(texts, alphabetic, before, after)
     letters = [speaking.plain_letters(text, alphabetic) for text in texts]
@@ -134,31 +138,31 @@ def _speak_spelling(
     shares = fitting.share_out(whole.sounds, letters)
     if language == "japanese":
         doubt = "is not romaji, and is read as English"
-    return [_Spoken(shares[0], whole.loose), *map(_Spoken, shares[1:])], doubt
+    return [Spoken(shares[0], whole.loose), *map(Spoken, shares[1:])], doubt
 
 
 def _alphabetic(language: str) -> str:
     return "english" if language == "japanese" else language
 
 
-def _syllables(phones: Phones, language: str) -> _Spoken:
+def _syllables(phones: Phones, language: str) -> Spoken:
     sounds = syllabify(phones, speaking.onsets(language))
-    return _Spoken(sounds, () if sounds else phones)
+    return Spoken(sounds, () if sounds else phones)
 
 
-def _phones(spoken: _Spoken) -> Phones:
+def _phones(spoken: Spoken) -> Phones:
     return spoken.loose + tuple(p for s in spoken.sounds for p in (*s.onset, s.vowel, *s.coda))
 
 
-def _as_word(syllables: list[_Spoken]) -> list[_Spoken]:
+def _as_word(syllables: list[Spoken]) -> list[Spoken]:
     for index, (sounds, loose) in enumerate(syllables):
         if sounds:
-            first = _Spoken((sounds[0]._replace(starts_word=True), *sounds[1:]), loose)
+            first = Spoken((sounds[0]._replace(starts_word=True), *sounds[1:]), loose)
             return [*syllables[:index], first, *syllables[index + 1 :]]
     return syllables
 
 
-def _linked(spoken: Sequence[_Spoken], notes: Sequence[int]) -> list[tuple[Sounds, ...]]:
+def _linked(spoken: Sequence[Spoken], notes: Sequence[int]) -> list[tuple[Sounds, ...]]:
     """Settles what depends on the next word: loose consonants and the small tsu."""
     row: list[Sounds] = []
     waiting: Phones = ()

@@ -11,13 +11,14 @@ from unisynth_jax.scores.pronouncing import english, german, japanese, latin, nu
 from unisynth_jax.scores.pronouncing.english_words import HOMOGRAPHS
 from unisynth_jax.scores.pronouncing.syllables import (
     Phones,
+    Spoken,
     bare,
     bracketed,
     is_vowel,
-    syllable_count,
 )
 
 MOST_LETTERS = 200
+UNKNOWN = "is not in the dictionary"
 _LIGATURES = str.maketrans({"æ": "ae", "ǽ": "ae", "œ": "oe", "ø": "o", "ß": "ss", "ł": "l"})
 _OWN_LETTERS = {"german": "äöüß", "latin": "ë"}
 _AND = {"english": "and", "german": "und", "latin": "et"}
@@ -44,7 +45,7 @@ def read_word(texts: Sequence[str], language: str, before: str = "", after: str 
     spelling = "".join(letters)
     if re.search(f"[^a-z0-9'{_OWN_LETTERS.get(language, '')}]", spelling):
         raise UnisynthError(
-            f'"{word}" cannot be pronounced: write it in Latin letters or kana, '
+            f'"{word}" cannot be pronounced: write it all in Latin letters or all in kana, '
             "or type its phones, as in [l aa]"
         )
     if re.search("[0-9]", spelling):
@@ -56,7 +57,7 @@ def read_word(texts: Sequence[str], language: str, before: str = "", after: str 
         return Readings([phones], "is read out in English")
     if language in _BY_RULE:
         return Readings([_BY_RULE[language].read(letters)])
-    return _read_english(spelling, word, before, after)
+    return _read_english(letters, word, before, after)
 
 
 def plain_letters(text: str, language: str) -> str:
@@ -85,26 +86,30 @@ def typed_phones(typed: str) -> Phones:
     return (*phones[: full[0]], phones[full[0]] + "1", *phones[full[0] + 1 :])
 
 
-def is_japanese(texts: Sequence[str], language: str) -> bool:
-    """Kana is, whatever the language. Latin letters are if they are romaji and it was asked for."""
-    if language != "japanese" and not any(map(japanese.has_kana, texts)):
-        return False
-    return all(japanese.read(text) is not None for text in texts)
+def read_japanese(texts: Sequence[str], language: str) -> list[Spoken] | None:
+    """Kana is Japanese in any language. Romaji is only when Japanese was asked for."""
+    is_japanese = language == "japanese" or any(map(japanese.has_kana, texts))
+    return japanese.read(texts) if is_japanese else None
 
 
-def _read_english(spelling: str, word: str, before: str, after: str) -> Readings:
-    readings, is_guess = english.read(spelling)
-    spelling = spelling.strip("'")
-    if re.search("[èé]d$", word) and syllable_count(readings[0]) < len(
-        re.findall("[aeiouy]+", spelling)
-    ):
-        readings = [(*readings[0][:-1], "IH0", "D"), *readings]
+def _read_english(letters: Sequence[str], word: str, before: str, after: str) -> Readings:
+    readings, is_guess = english.read(spelling := "".join(letters))
+    if is_guess:
+        # A letter on both sides of a hyphen may be there once in the word: lo-ove, fall-len.
+        once, is_unknown = english.read(
+            re.sub(r"(.)(?:-\1+)+", r"\1", "-".join(letters)).replace("-", "")
+        )
+        readings = readings if is_unknown else once
+    if word.endswith(("èd", "éd")):
+        readings = [english.with_sounded_ed(readings[0]), *readings]
+    if not english.listed(spelling):
+        spelling = spelling.strip("'")
     if spelling == "the" and _begins_with_vowel(after):
         readings = list(dict.fromkeys([("DH", "IY0"), *readings]))
     if spelling in HOMOGRAPHS:
         readings = english.in_context(readings, spelling, before, after)
         return Readings(readings, f"can also be {bracketed(readings[1])}")
-    return Readings(readings, "is not in the dictionary" if is_guess else "")
+    return Readings(readings, UNKNOWN if is_guess else "")
 
 
 def _begins_with_vowel(word: str) -> bool:

@@ -1,6 +1,8 @@
 """From a row of phones to syllables."""
 
+import re
 from itertools import pairwise
+from typing import NamedTuple
 
 from unisynth_jax.scores.phones import VOWELS
 from unisynth_jax.scores.songs import Sounds
@@ -22,6 +24,13 @@ _CLUSTERS = {
 }
 
 
+class Spoken(NamedTuple):
+    """A written syllable. `loose` are consonants with no vowel, which join a neighbour."""
+
+    sounds: tuple[Sounds, ...]
+    loose: Phones = ()
+
+
 def bare(phone: str) -> str:
     return phone.rstrip("012")
 
@@ -36,6 +45,11 @@ def vowel_places(phones: Phones) -> list[int]:
 
 def syllable_count(phones: Phones) -> int:
     return len(vowel_places(phones))
+
+
+def replaced(phones: Phones, pattern: str, replacement: str, count: int = 0) -> Phones:
+    """By a regular expression over the phones, with a space between each two."""
+    return tuple(re.sub(pattern, replacement, " ".join(phones), count=count).split())
 
 
 def syllabify(phones: Phones, more_onsets: frozenset[Phones] = frozenset()) -> tuple[Sounds, ...]:

@@ -13,9 +13,9 @@ _APOSTROPHES = str.maketrans(dict.fromkeys("\u2018\u2019\u02bc\u00b4`", "'"))
 # Spacing voicing marks, which NFKC would part from their kana.
 _VOICING = str.maketrans("\u309b\u309c", "\u3099\u309a")
 _HYPHENS = ("-", "\u2010", "\u00ad")
-_VERSE_NUMBER = re.compile(r"^\(?\d{1,2}[.)]+\s*(?=\D)")
-# UTAU's joined samples are named after the vowel before them: "a か".
-_JOINED_SAMPLE = re.compile(f"^[-*aiueon] (?=[{KANA}])")
+_VERSE_NUMBER = re.compile(r"^\(?\d{1,2}[.)]+(?!\d)")
+# UTAU's joined samples are named after the vowel before them and their pitch: "a かC4".
+_JOINED_SAMPLE = re.compile(f"^[-*aiueon] (?=[{KANA}])|(?<=[{KANA}])_?[a-g]#?[1-7]$")
 _LETTERS = r"(?:[^\W_]|['&])+"
 _TOKEN = re.compile(rf"(?P<letters>{_LETTERS})?(?:\s*\[(?P<typed>[^\[\]]*)\])?(?P<stray>[\[\]])?")
 
@@ -47,8 +47,11 @@ def words_of_notes(notes: Sequence[SungNote]) -> list[Word]:
     words: list[Word] = []
     is_open = False
     for index, note in enumerate(notes):
-        for syllable in note.syllables:
-            text = _JOINED_SAMPLE.sub("", _VERSE_NUMBER.sub("", _normalised(syllable.text)))
+        for place, syllable in enumerate(note.syllables, 1):
+            text = _JOINED_SAMPLE.sub("", _normalised(syllable.text))
+            unnumbered = _VERSE_NUMBER.sub("", text)
+            # A number that is all the note has is sung.
+            text = unnumbered if unnumbered or place < len(note.syllables) else text
             if not (found := _words(text, index)):
                 continue
             if is_open:
