@@ -138,7 +138,7 @@ def widths_of(pools: tf.data.Dataset) -> records.Widths:
 
 def stored_fields(widths: records.Widths) -> dict[str, records.Field]:
     """All the arrays that a take may have."""
-    return records.schema(widths) | records.KEPT
+    return records.schema(widths) | records.KEPT | records.ALIGNED
 
 
 def roll_fields(widths: records.Widths) -> dict[str, records.Field]:

@@ -8,7 +8,7 @@ import numpy as np
 from flax.linen.partitioning import param_with_axes
 from jaxtyping import Array, Float
 
-from unisynth_jax.networks.primitives import attend, matmul
+from unisynth_jax.networks.primitives import attend, attend_nearby, matmul
 
 
 def sinusoids(values: Float[Array, "*shape"], width: int) -> Float[Array, "*shape width"]:
@@ -90,12 +90,16 @@ class FilmNorm(nn.Module):
 
 
 class Attention(nn.Module):
-    """With `distance_bias`, each head favours near frames at its own rate (ALiBi)."""
+    """With `distance_bias`, each head favours near frames at its own rate (ALiBi).
+
+    With a `reach` it is local: a frame sees that many to each side, at a cost linear in length.
+    """
 
     heads: int
     depth: int
     distance_bias: bool
     dtype: str
+    reach: int = 0
 
     @nn.compact
     def __call__(
@@ -105,12 +109,16 @@ class Attention(nn.Module):
             layer = Linear(self.heads * self.depth, ("embed", "joined_kv"), self.dtype, name=name)
             return einops.rearrange(layer(source), "... (h d) -> ... h d", h=self.heads)
 
-        bias = None
-        if self.distance_bias:
-            distance = jnp.abs(jnp.arange(x.shape[1])[:, None] - jnp.arange(memory.shape[1]))
-            bias = -distance * np.geomspace(0.4, 0.05, self.heads, dtype=np.float32)[:, None, None]
         query, key, value = project("query", x), project("key", memory), project("value", memory)
-        mixed = attend(query, key, value, bias, dtype=self.dtype)
+        slopes = np.geomspace(0.4, 0.05, self.heads, dtype=np.float32)[:, None, None]
+        if self.reach:
+            mixed = attend_nearby(
+                query, key, value, slopes * self.distance_bias, reach=self.reach, dtype=self.dtype
+            )
+        else:
+            distance = jnp.abs(jnp.arange(x.shape[1])[:, None] - jnp.arange(memory.shape[1]))
+            bias = -distance * slopes if self.distance_bias else None
+            mixed = attend(query, key, value, bias, dtype=self.dtype)
         out = Linear(x.shape[-1], ("joined_kv", "embed"), self.dtype, 0.3, name="out")
         return out(mixed.reshape(*x.shape[:2], -1))
 

@@ -5,7 +5,7 @@ import functools
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 MASKED = -1e9
 
@@ -86,3 +86,34 @@ def attend(
     logits = product("...qhd,...khd->...hqk", query, key) + (0 if bias is None else bias)
     mixed = product("...hqk,...khd->...hqd", jax.nn.softmax(logits).astype(dtype), value)
     return jnp.swapaxes(mixed, -2, -3)
+
+
+def attend_nearby(
+    query: Float[Array, "batch frames heads depth"],
+    key: Float[Array, "batch frames heads depth"],
+    value: Float[Array, "batch frames heads depth"],
+    slopes: Float[ArrayLike, "heads 1 1"],
+    *,
+    reach: int,
+    dtype: DTypeLike = jnp.float32,
+) -> Float[Array, "batch frames heads depth"]:
+    """`attend` within `reach` frames, less `slopes` for each frame of distance.
+
+    Blocks of `reach` queries see their own block of keys and its two neighbours.
+    """
+    batch, frames, *row = query.shape
+    count = -(-frames // reach)
+
+    def blocks(x: Array, margin: int) -> Array:
+        ends = margin * reach, (count + margin) * reach - frames
+        cut = jnp.pad(x, ((0, 0), ends, (0, 0), (0, 0))).reshape(batch, -1, reach, *row)
+        joined = jnp.concatenate([cut[:, i : i + count] for i in range(2 * margin + 1)], axis=2)
+        return joined.reshape(batch * count, -1, *row)
+
+    offsets = jnp.arange(-reach, 2 * reach)
+    distance = jnp.abs(jnp.arange(reach)[:, None] - offsets)
+    numbers = (jnp.arange(batch * count) % count * reach)[:, None, None, None] + offsets
+    seen = (distance <= reach) & (numbers >= 0) & (numbers < frames)
+    bias = jnp.where(seen, -distance * slopes, MASKED)
+    mixed = attend(blocks(query, 0), blocks(key, 1), blocks(value, 1), bias, dtype=dtype)
+    return mixed.reshape(batch, -1, *row)[:, :frames]

@@ -9,6 +9,7 @@ import numpy as np
 from unisynth_jax.audio import gain, level
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.channels import whole_sound
+from unisynth_jax.audio.decoding import BLOCK_SAMPLES
 from unisynth_jax.audio.reading import read_recording
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.audio.writing import check_extension, write_audio
@@ -51,6 +52,42 @@ def _example(like: PathLike) -> Spool:
     return whole_sound(recording)
 
 
+def play(
+    score: PathLike | Notes,
+    settings: Settings,
+    *,
+    like: PathLike | None = None,
+    model: PathLike | None = None,
+    report: Callable[[float], None] = lambda done: None,
+) -> Spool:
+    """Mono at the mel's rate, with a second for the last notes to die away."""
+    seed, vocoder = settings.seed, settings.vocoder
+    notes = _playable(score, int(settings.transpose))
+    system = load_system("t5-all" if model is None else model)
+    if not plays_notes(system):
+        raise UnisynthError(f"{model}: has no piano roll among its conditions; use t5-all")
+    sampler = Sampler(settings.applied_to(system.config.model), system.weights, seed)
+    band = Band(system, sampler, None if like is None else _example(like), name=str(like))
+    chosen = load_vocoder(vocoder or system.config.vocoder)
+    places = np.arange(mels.frames_in(notes.seconds + _TAIL_S))
+
+    def compute(window: windows.Window) -> np.ndarray:
+        return band.mel(piano_roll(notes, np.arange(window.start, window.stop)), window)
+
+    mel = Spool((mels.BANDS,))
+    for block in sampler.stream(compute, len(places)):
+        mel.append(block)
+        report(0.5 * len(mel) / len(places))
+    unvoiced, keys = np.zeros(len(places), np.float32), key_strengths(notes, places)
+    mel, mono = band.corrected(mel, trust=_TRUST_IN_OTHER_NOTES), Spool()
+    for block in chosen.synthesise(mel, unvoiced, seed=seed, keys=keys):
+        mono.append(block)
+        report(0.5 + 0.5 * len(mono) / mels.HOP_SAMPLES / len(places))
+    made_db = level.find_activity(level.frame_levels_db(mono)).level_db
+    gains = level.amplitude(_LEVEL_DB - made_db) * lately_played(notes, len(places), _TAIL_S)
+    return Spool.from_blocks(gain.apply(mono, gains, hop=mels.HOP_SAMPLES))
+
+
 def render(
     score: PathLike | Notes,
     output: PathLike,
@@ -82,30 +119,8 @@ def render(
     check_extension(output)
     inputs = [each for each in (score, like) if not isinstance(each, Notes | None)]
     check_output(output, overwrite=overwrite, inputs=inputs)
-    notes, system = _playable(score, semitones), load_system("t5-all" if model is None else model)
-    if not plays_notes(system):
-        raise UnisynthError(f"{model}: has no piano roll among its conditions; use t5-all")
-    sampler = Sampler(settings.applied_to(system.config.model), system.weights, seed)
-    band = Band(system, sampler, None if like is None else _example(like), name=str(like))
-    chosen = load_vocoder(vocoder or system.config.vocoder)
-    places = np.arange(mels.frames_in(notes.seconds + _TAIL_S))
-
-    def compute(window: windows.Window) -> np.ndarray:
-        return band.mel(piano_roll(notes, np.arange(window.start, window.stop)), window)
-
-    mel, audio = Spool((mels.BANDS,)), Spool((1,))
-    for block in sampler.stream(compute, len(places)):
-        mel.append(block)
-        report(0.5 * len(mel) / len(places))
-    unvoiced, keys = np.zeros(len(places), np.float32), key_strengths(notes, places)
-    mel, mono = band.corrected(mel, trust=_TRUST_IN_OTHER_NOTES), Spool()
-    for block in chosen.synthesise(mel, unvoiced, seed=seed, keys=keys):
-        mono.append(block)
-        report(0.5 + 0.5 * len(mono) / mels.HOP_SAMPLES / len(places))
-    made_db = level.find_activity(level.frame_levels_db(mono)).level_db
-    gains = level.amplitude(_LEVEL_DB - made_db) * lately_played(notes, len(places), _TAIL_S)
-    for block in gain.apply(mono, gains, hop=mels.HOP_SAMPLES):
-        audio.append(block[:, None])
+    mono = play(score, settings, like=like, model=model, report=report)
+    audio = Spool.from_blocks((block[:, None] for block in mono.blocks(BLOCK_SAMPLES)), (1,))
     write_audio(
         output,
         gain.limit_peaks(audio, rate_hz=mels.RATE_HZ),

@@ -14,14 +14,14 @@ from unisynth_jax.pipelines.polyphony import SourceKind, check_kind
 from unisynth_jax.pipelines.vocoders import check_vocoder
 
 
-def _check_range(name: str, value: Any, kind: Any, lowest: int, highest: int) -> None:
+def check_range(name: str, value: Any, kind: Any, lowest: int, highest: int) -> None:
     if not (isinstance(value, kind) and lowest <= value <= highest):
         what = "a whole number" if kind is numbers.Integral else "a number"
         raise UnisynthError(f"{name}: expected {what} from {lowest} to {highest}, not {value!r}")
 
 
 def check_seed(seed: int) -> None:
-    _check_range("seed", seed, numbers.Integral, 0, 2**31 - 1)
+    check_range("seed", seed, numbers.Integral, 0, 2**31 - 1)
 
 
 def whole_semitones(transpose: Any) -> int:
@@ -47,9 +47,9 @@ class Settings:
         check_seed(self.seed)
         check_kind(self.kind)
         if self.steps is not None:
-            _check_range("steps", self.steps, numbers.Integral, 1, 1000)
+            check_range("steps", self.steps, numbers.Integral, 1, 1000)
         if self.guidance is not None:
-            _check_range("guidance", self.guidance, numbers.Real, 0, 10)
+            check_range("guidance", self.guidance, numbers.Real, 0, 10)
         check_vocoder(self.vocoder)
 
     def applied_to(self, model: AcousticModel) -> AcousticModel:

@@ -3,7 +3,7 @@
 import operator
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 from scipy import ndimage
 
 from unisynth_jax.audio import level
@@ -89,6 +89,10 @@ class Target:
             lambda window: self._sampler.sample(told.map_frames(window.cut), window), len(hint)
         )
         return np.concatenate(list(blocks))
+
+    @property
+    def performer(self) -> Float[np.ndarray, " performer"]:
+        return self._embedding if self._system.paper else self._profile.performer
 
     def _in_own_words(self, conditions: Conditions) -> Conditions:
         """Content still carries some of the source's way of saying each sound."""
