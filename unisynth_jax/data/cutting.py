@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unisynth_jax.data import audio_crops
+from unisynth_jax.data import audio_crops, speech_crops
 from unisynth_jax.data.crops import Batch
 from unisynth_jax.data.records import Record, Widths
 from unisynth_jax.scores.roll import PACKED_CHANNELS
@@ -29,7 +29,11 @@ class Cutter(NamedTuple):
 
 
 # By a network's `EXAMPLES`, which is also the name of one feature that only these examples have.
-CUTTERS: dict[str, Cutter] = {}
+CUTTERS: dict[str, Cutter] = {
+    "phone_labels": Cutter(
+        speech_crops.FIELDS, speech_crops.shapes, speech_crops.one_pass, speech_crops.tiles
+    ),
+}
 
 
 def _waveforms(*, scored: bool) -> Cutter:

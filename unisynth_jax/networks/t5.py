@@ -34,7 +34,7 @@ class T5Config:
     cross_attention: bool = True
 
 
-class _Stack(nn.Module):
+class Stack(nn.Module):
     config: T5Config
     layers: int
     dtype: str
@@ -56,7 +56,7 @@ class _Stack(nn.Module):
         if memory is not None and not config.cross_attention:
             x, memory = x + memory, None
 
-        block = nn.remat(_Stack._block, static_argnums=1) if self.rematerialise else _Stack._block
+        block = nn.remat(Stack._block, static_argnums=1) if self.rematerialise else Stack._block
         for i in range(self.layers):
             x = block(self, i, by_example(x), style, memory)
         return FilmNorm(dtype, name="final_norm")(by_example(x), style)
@@ -94,8 +94,8 @@ class T5(nn.Module):
 
     def setup(self) -> None:
         config = self.config
-        self.encoder = _Stack(config, config.encoder_layers, self.dtype, self.rematerialise)
-        self.decoder = _Stack(config, config.decoder_layers, self.dtype, self.rematerialise)
+        self.encoder = Stack(config, config.encoder_layers, self.dtype, self.rematerialise)
+        self.decoder = Stack(config, config.decoder_layers, self.dtype, self.rematerialise)
         self.output = Linear(self.bands, ("embed", "channels"), self.dtype, 0.0, True)
         if self.prior_channels:
             self.prior = Linear(self.prior_channels, ("embed", "channels"), self.dtype, 0.0, True)
