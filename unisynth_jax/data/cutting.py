@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unisynth_jax.data import audio_crops, score_crops
+from unisynth_jax.data import audio_crops, score_crops, speech_crops
 from unisynth_jax.data.crops import Batch
 from unisynth_jax.data.records import Record, Widths
 from unisynth_jax.scores.roll import PACKED_CHANNELS
@@ -29,9 +29,12 @@ class Cutter(NamedTuple):
 
 
 # By a network's `EXAMPLES`, which is also the name of one feature that only these examples have.
-CUTTERS = {
+CUTTERS: dict[str, Cutter] = {
     "tokens": Cutter(
         score_crops.FIELDS, score_crops.shapes, score_crops.one_pass, score_crops.tiles
+    ),
+    "phone_labels": Cutter(
+        speech_crops.FIELDS, speech_crops.shapes, speech_crops.one_pass, speech_crops.tiles
     ),
 }
 
