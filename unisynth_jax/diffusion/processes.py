@@ -56,4 +56,23 @@ class FlowMatching:
         return (1 - self.sigma_min) * noisy + self.scales(time)[1] * prediction
 
 
+@dataclasses.dataclass(frozen=True)
+class VariancePreserving:
+    """The SDE of Song et al. 2021 with a linear beta, and squared error on the predicted noise."""
+
+    first_beta: float = 0.05
+    last_beta: float = 20.0
+
+    def scales(self, time: Array) -> tuple[Array, Array]:
+        integral = self.first_beta * time + (self.last_beta - self.first_beta) * time**2 / 2
+        return jnp.exp(-integral / 2), jnp.sqrt(-jnp.expm1(-integral))
+
+    def error(self, prediction: _Data, clean: _Data, noise: _Data) -> _Data:
+        return (prediction - noise) ** 2
+
+    def clean(self, prediction: _Data, noisy: _Data, time: Array) -> _Data:
+        signal, spread = self.scales(time)
+        return (noisy - spread * prediction) / signal
+
+
 PROCESSES: dict[ProcessName, Process] = {"cosine": CosineDiffusion(), "flow": FlowMatching()}

@@ -69,11 +69,11 @@ class Part:
         if rate_hz <= mels.RATE_HZ:
             return body
         air = gain.apply(
-            self._air(), self._air_gains(levelled), hop=mels.HOP_SAMPLES * rate_hz / mels.RATE_HZ
+            self.air(), self._air_gains(levelled), hop=mels.HOP_SAMPLES * rate_hz / mels.RATE_HZ
         )
         return Spool.from_blocks(body.added_to(air))
 
-    def _air(self) -> Spool:
+    def air(self) -> Spool:
         """What the recording holds above the mel's range: mostly the hiss of consonants."""
         blocks = resample_blocks(
             self.audio.blocks(_BLOCK_SAMPLES), mels.RATE_HZ, self.recording.rate_hz
@@ -115,8 +115,15 @@ class Rendered:
     semitones: tuple[float, ...]
 
     @classmethod
-    def mix(cls, source: Recording, tracks: Sequence[tuple[Track, Spool, float]]) -> "Rendered":
-        mixed, length = Spool((source.channels,)), len(source.samples)
+    def mix(
+        cls,
+        source: Recording,
+        tracks: Sequence[tuple[Track, Spool, float]],
+        *,
+        length: int | None = None,
+    ) -> "Rendered":
+        """`length` is for a result whose timing is new."""
+        mixed, length = Spool((source.channels,)), length or len(source.samples)
         upmix = np.stack([track.upmix for track, _, _ in tracks])
         for start in range(0, length, _BLOCK_SAMPLES):
             stop = min(start + _BLOCK_SAMPLES, length)
