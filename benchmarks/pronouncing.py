@@ -1,15 +1,26 @@
 """How well English words are guessed once they are taken out of the dictionary.
 
-python benchmarks/pronouncing.py [--words 1000] [--seed 0]
+python benchmarks/pronouncing.py [--words 1000] [--seed 0] [--pjs FOLDER]
+
+With --pjs, also how far the kana of that corpus's scores are from its phone labels.
 """
 
 import argparse
 import random
 import time
 from collections.abc import Callable, Sequence
+from itertools import groupby
+from pathlib import Path
 from unittest import mock
 
-from unisynth_jax.scores.pronouncing import analogy, dictionary, english
+from unisynth_jax.scores.phones import SILENCE
+from unisynth_jax.scores.pronouncing import (
+    analogy,
+    dictionary,
+    english,
+    phones_of_label,
+    pronounce_text,
+)
 from unisynth_jax.scores.pronouncing.syllables import Phones, bare
 
 
@@ -32,10 +43,26 @@ def report(name: str, guess: Callable[[str], Phones], truth: dict[str, list[Phon
     print(f"{name}: {phone_errors:.1%} of phones and {word_errors:.1%} of words, {each_ms:.0f} ms")
 
 
+def report_kana(folder: Path) -> None:
+    """Pauses are left out, and a phone that is repeated or held counts once."""
+    wrong = total = 0
+    for path in sorted(folder.rglob("*.lab")):
+        labels = [line.split()[2] for line in path.read_text(encoding="utf-8").splitlines()]
+        sung = [phone for label in labels for phone in phones_of_label(label, "ja")]
+        words = pronounce_text(path.with_suffix(".txt").read_text(encoding="utf-8"), "ja")
+        read = [phone for word in words for s in word[0] for phone in (*s.onset, s.vowel, *s.coda)]
+        sung, read = (
+            [p for p, _ in groupby(p for p in row if p != SILENCE)] for row in (sung, read)
+        )
+        wrong, total = wrong + edits(read, sung), total + len(sung)
+    print(f"kana against labels: {wrong} of {total} phones differ")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--words", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--pjs", type=Path)
     args = parser.parse_args()
     start = time.process_time()
     entries = dictionary.entries()
@@ -47,6 +74,8 @@ def main() -> None:
     with mock.patch.object(dictionary, "entries", lambda: rest):
         report("analogy alone", analogy.guess, truth)
         report("affixes, compounds, then analogy", lambda w: english.read(w)[0][0], truth)
+    if args.pjs:
+        report_kana(args.pjs)
 
 
 if __name__ == "__main__":

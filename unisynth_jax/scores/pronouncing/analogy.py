@@ -16,7 +16,7 @@ _LONGEST_RUN = 8
 _EXAMPLES_PER_RUN = 30
 _BEAM = 12
 # What is added to the share of a run's examples that agree, so that no one run has a veto.
-_FLOOR = 0.01
+_FLOOR = 0.003
 
 _VOWEL_SOUNDS = "AA AE AH AO AW AY EH EY IH IY OW OY UH UW"
 # What each letter may stand for, besides nothing. ER belongs to the r.
@@ -116,7 +116,8 @@ class Analogy:
 def _agreement(
     read: tuple[Phones, ...], runs: list[tuple[int, dict[tuple[Phones, ...], float]]]
 ) -> float:
-    return sum(math.log(_FLOOR + shares.get(read[-length:], 0.0)) for length, shares in runs)
+    """A run counts as much as it is long."""
+    return sum(n * math.log(_FLOOR + shares.get(read[-n:], 0.0)) for n, shares in runs)
 
 
 def _with_stress(phones: Phones) -> Phones:
