@@ -4,7 +4,7 @@ import collections
 import io
 import operator
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import mido
@@ -15,12 +15,15 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores.keyboard import Keyboard
 from unisynth_jax.scores.notes import Notes
 
-_DRUM_CHANNEL = 9
-_PITCHED_CHANNELS = [channel for channel in range(16) if channel != _DRUM_CHANNEL]
+DRUM_CHANNEL = 9
+_PITCHED_CHANNELS = [channel for channel in range(16) if channel != DRUM_CHANNEL]
 _SUSTAIN, _RESET_CONTROLLERS, _ALL_OFF = 64, 121, (120, 123)
 _FIRST_TEMPO_US = 500_000
 _TICKS_PER_BEAT = 960
 _TICKS_PER_S = _TICKS_PER_BEAT * 1e6 / _FIRST_TEMPO_US
+
+# Its time in seconds, its tick, its track, the keyboard that it is for, and the message.
+Event = tuple[float, int, int, Hashable, Any]
 
 
 def _own_programs(track: mido.MidiTrack) -> dict[int, int]:
@@ -30,20 +33,20 @@ def _own_programs(track: mido.MidiTrack) -> dict[int, int]:
     return {each.channel: each.program for each in changes if each.channel in played}
 
 
-def _events(file: mido.MidiFile) -> Iterator[tuple[int, Hashable, Any]]:
-    """Each message with its tick, and the keyboard that it is for, if any.
+def _events(file: mido.MidiFile) -> Iterator[tuple[int, int, Hashable, Any]]:
+    """Each message with its tick, its track, and the keyboard that it is for, if any.
 
     Tracks on one channel share a keyboard and its pedal, as a pianist's hands do. But sequencers
     also put every instrument on channel 1, so a track that sets another program has its own.
     """
     shared: dict[tuple[int, int], int] = {}
-    for track in file.tracks:
+    for number, track in enumerate(file.tracks):
         tick, port, own = 0, 0, _own_programs(track)
         for message in track:
             tick += message.time
             port = message.port if message.type == "midi_port" else port
             if message.is_meta or not hasattr(message, "channel"):
-                yield tick, None, message
+                yield tick, number, None, message
                 continue
             program = own.get(message.channel)
             if (
@@ -51,10 +54,10 @@ def _events(file: mido.MidiFile) -> Iterator[tuple[int, Hashable, Any]]:
                 and shared.setdefault((port, message.channel), program) == program
             ):
                 program = None
-            yield tick, (port, message.channel, program), message
+            yield tick, number, (port, message.channel, program), message
 
 
-def _timed(file: mido.MidiFile) -> Iterator[tuple[float, Hashable, Any]]:
+def _timed(file: mido.MidiFile) -> Iterator[Event]:
     """All tracks' events in order, timed in seconds."""
     # A negative division counts SMPTE frames, whatever the tempo.
     division = file.ticks_per_beat
@@ -62,15 +65,15 @@ def _timed(file: mido.MidiFile) -> Iterator[tuple[float, Hashable, Any]]:
     if division < 0:
         tick_s = 1 / ({29: 29.97}.get(-(division >> 8), -(division >> 8)) * (division & 255))
     since_tick, since_s = 0, 0.0
-    for tick, player, message in sorted(_events(file), key=operator.itemgetter(0)):
+    for tick, track, player, message in sorted(_events(file), key=operator.itemgetter(0)):
         now_s = since_s + (tick - since_tick) * tick_s
         if message.type == "set_tempo" and division > 0:
             since_tick, since_s, tick_s = tick, now_s, message.tempo / 1e6 / division
-        yield now_s, player, message
+        yield now_s, tick, track, player, message
 
 
 def _play(keyboard: Keyboard, message: Any, now_s: float) -> None:
-    is_drum = message.channel == _DRUM_CHANNEL
+    is_drum = message.channel == DRUM_CHANNEL
     if message.type == "note_on" and message.velocity:
         keyboard.press(now_s, message.note, message.velocity, is_drum)
     elif message.type in ("note_on", "note_off"):
@@ -85,8 +88,8 @@ def _play(keyboard: Keyboard, message: Any, now_s: float) -> None:
         keyboard.release_all(now_s)
 
 
-def parse_midi(content: bytes, name: str) -> Notes:
-    keyboards, now_s = collections.defaultdict[Hashable, Keyboard](Keyboard), 0.0
+def read_events(content: bytes, name: str) -> tuple[list[Event], int]:
+    """Also the ticks to a beat, which are negative in a file that counts frames."""
     if not content.startswith(b"MThd"):
         raise UnisynthError(f"{name}: not a MIDI file (it does not begin with MThd)")
     try:
@@ -99,10 +102,30 @@ def parse_midi(content: bytes, name: str) -> Notes:
         raise UnisynthError(f"{name}: not a readable MIDI file ({cause})") from error
     if file.type == 2 and len(file.tracks) > 1:
         raise UnisynthError(f"{name}: is MIDI type 2, a set of separate pieces; save it as type 1")
-    for now_s, player, message in events:
+    return events, file.ticks_per_beat
+
+
+def play_events(events: Iterable[Event]) -> Notes:
+    keyboards, now_s = collections.defaultdict[Hashable, Keyboard](Keyboard), 0.0
+    for now_s, _, _, player, message in events:
         if player:
             _play(keyboards[player], message, now_s)
     return Notes.join(keyboard.notes(now_s) for keyboard in keyboards.values())
+
+
+def opening_tempo(events: Iterable[Event]) -> float:
+    """In quarter notes a minute, at the first note."""
+    tempo_us, first_tick = _FIRST_TEMPO_US, float("inf")
+    for _, tick, _, _, message in events:
+        if message.type == "note_on":
+            first_tick = min(tick, first_tick)
+        elif message.type == "set_tempo" and message.tempo and tick <= first_tick:
+            tempo_us = message.tempo
+    return 60e6 / tempo_us
+
+
+def parse_midi(content: bytes, name: str) -> Notes:
+    return play_events(read_events(content, name)[0])
 
 
 def _track(notes: Notes, *, port: int, channel: int) -> mido.MidiTrack:
@@ -133,7 +156,7 @@ def write_midi(notes: Notes, path: str | os.PathLike[str]) -> None:
     """
     file = mido.MidiFile(ticks_per_beat=_TICKS_PER_BEAT)
     file.add_track().append(mido.MetaMessage("set_tempo", tempo=_FIRST_TEMPO_US))
-    for is_drum, channels in ((False, _PITCHED_CHANNELS), (True, [_DRUM_CHANNEL])):
+    for is_drum, channels in ((False, _PITCHED_CHANNELS), (True, [DRUM_CHANNEL])):
         own = notes.select(notes.is_drum == is_drum)
         for number, program in enumerate(np.unique(own.program)):
             port, place = divmod(number, len(channels))

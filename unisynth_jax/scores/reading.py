@@ -16,6 +16,8 @@ from unisynth_jax.scores.xml_files import MAX_XML_BYTES
 SCORE_SUFFIXES = (".mid", ".midi", ".musicxml", ".mxl")
 MAX_MIDI_BYTES = 4 << 20
 
+_MIDI_SUFFIXES = (".mid", ".midi", ".kar")
+
 
 def read_limited(path: str | os.PathLike[str], most_bytes: int) -> bytes:
     if os.path.exists(path) and not os.path.isfile(path):
@@ -48,14 +50,20 @@ def checked(notes: Notes, name: str) -> Notes:
     return notes
 
 
+def is_midi(path: str | os.PathLike[str], content: bytes) -> bool:
+    """Refuses one that is too large."""
+    if found := content.startswith(b"MThd") or Path(path).suffix.lower() in _MIDI_SUFFIXES:
+        _check_size(path, content, MAX_MIDI_BYTES)
+    return found
+
+
 def read_notes(path: str | os.PathLike[str]) -> Notes:
     """Reads MIDI or MusicXML, or raises a `UnisynthError` that says why it cannot.
 
     At least one of the notes lies on the 88 keys; `in_range` tells which.
     """
     content, name = read_limited(path, MAX_XML_BYTES), str(path)
-    if content.startswith(b"MThd") or Path(path).suffix.lower() in (".mid", ".midi"):
-        _check_size(path, content, MAX_MIDI_BYTES)
+    if is_midi(path, content):
         return checked(parse_midi(content, name), name)
     return checked(parse_musicxml(content, name), name)
 

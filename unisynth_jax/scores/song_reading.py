@@ -2,18 +2,23 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from unisynth_jax.audio.reading import MAX_HOURS
 from unisynth_jax.errors import UnisynthError
-from unisynth_jax.scores.reading import read_limited
+from unisynth_jax.scores.reading import is_midi, read_limited
 from unisynth_jax.scores.songs import Song
+from unisynth_jax.scores.timeline import playing
 from unisynth_jax.scores.vocal.borrowing import with_borrowed_words
-from unisynth_jax.scores.vocal.drafts import Draft, Singer, finish
+from unisynth_jax.scores.vocal.csd import is_csd, read_csd
+from unisynth_jax.scores.vocal.drafts import MAX_LINES, Draft, Singer, finish
+from unisynth_jax.scores.vocal.karaoke import read_karaoke
 from unisynth_jax.scores.vocal.roles import made_unique
 from unisynth_jax.scores.vocal.sheet import read_sheet
+from unisynth_jax.scores.vocal.ust import read_ust
+from unisynth_jax.scores.vocal.verses import check_verse
 from unisynth_jax.scores.xml_files import MAX_XML_BYTES
 
-MAX_LINES = 64
 SLOWEST_TEMPO, FASTEST_TEMPO = 5, 1000
 # As MuseScore 4 plays one. MusicXML does not say how long it is.
 USUAL_FERMATA, LONGEST_FERMATA = 2.0, 10
@@ -29,6 +34,22 @@ def _check_options(name: str, tempo: float | None, fermata: float) -> None:
         raise UnisynthError(
             f"{name}: a fermata must last 1 to {LONGEST_FERMATA} times its note, not {fermata:g}"
         )
+
+
+def _draft(
+    path: Path, name: str, *, verse: str | int | None, tempo: float | None, fermata: float
+) -> Draft:
+    content, suffix = read_limited(name, MAX_XML_BYTES), path.suffix.lower()
+    if is_midi(name, content) and not is_csd(path):
+        draft = read_karaoke(content, name, tempo=tempo)
+    elif is_csd(path):
+        draft = read_csd(path, tempo=tempo)
+    elif suffix == ".ust":
+        draft = read_ust(content, name, tempo=tempo)
+    else:
+        return read_sheet(content, name, verse=verse, tempo=tempo, fermata=fermata)
+    check_verse(verse, [1], name)
+    return draft
 
 
 def _listing(draft: Draft, singers: Sequence[Singer]) -> str:
@@ -73,8 +94,8 @@ def read_song(
     """
     name = str(path)
     _check_options(name, tempo, fermata)
-    content = read_limited(path, MAX_XML_BYTES)
-    draft = read_sheet(content, name, verse=verse, tempo=tempo, fermata=fermata)
+    with playing(name):
+        draft = _draft(Path(path), name, verse=verse, tempo=tempo, fermata=fermata)
     if not draft.seconds <= MAX_HOURS * 3600:
         raise UnisynthError(f"{name}: is longer than the limit of {MAX_HOURS} hours; split it")
     if len(draft.singers) > MAX_LINES:

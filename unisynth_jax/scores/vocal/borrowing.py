@@ -8,19 +8,26 @@ from operator import attrgetter
 from unisynth_jax.scores.vocal.drafts import Singer, Tone, follows
 
 # Notes that begin this close together begin together, as in a MIDI file that was played in.
-_TOGETHER_S = 0.03
+TOGETHER_S = 0.03
 # Fewer syllables than this, straight after a singer's own, are more likely sung as a melisma.
 _FEWEST_SYLLABLES = 3
 _onset_of = attrgetter("onset_s")
 
 
 def _between(tones: Sequence[Tone], start_s: float, end_s: float) -> Sequence[Tone]:
-    first, last = (bisect.bisect(tones, at - _TOGETHER_S, key=_onset_of) for at in (start_s, end_s))
+    first, last = (bisect.bisect(tones, at - TOGETHER_S, key=_onset_of) for at in (start_s, end_s))
     return tones[first:last]
 
 
-def count_shared_onsets(tones: Sequence[Tone], others: Sequence[Tone]) -> int:
-    return sum(bool(_between(others, at, at + 2 * _TOGETHER_S)) for at in map(_onset_of, tones))
+def count_shared_onsets(
+    tones: Sequence[Tone], others: Sequence[Tone], within_s: float = TOGETHER_S
+) -> int:
+    """How many of `tones` begin with one of `others`."""
+    return sum(
+        bisect.bisect(others, tone.onset_s - within_s, key=_onset_of)
+        < bisect.bisect(others, tone.onset_s + within_s, key=_onset_of)
+        for tone in tones
+    )
 
 
 def _gaps(tones: Sequence[Tone]) -> Iterator[tuple[int, int, int]]:
@@ -43,12 +50,12 @@ def _gaps(tones: Sequence[Tone]) -> Iterator[tuple[int, int, int]]:
         start = index + 1
 
 
-def _fitted(tones: Sequence[Tone], words: Sequence[Tone]) -> list[Tone]:
+def fit_words(tones: Sequence[Tone], words: Sequence[Tone]) -> list[Tone]:
     """A syllable goes to the nearest free note between its neighbours, or else splits a note."""
     fitted, taken = list[Tone](), 0
     ends_s = [*map(_onset_of, words[1:]), tones[-1].offset_s]
     for word, end_s in zip(words, ends_s, strict=False):
-        stop = bisect.bisect(tones, end_s - _TOGETHER_S, key=_onset_of)
+        stop = bisect.bisect(tones, end_s - TOGETHER_S, key=_onset_of)
         distances = {
             index: abs(tones[index].onset_s - word.onset_s) for index in range(taken, stop)
         }
@@ -70,12 +77,12 @@ def _filled(gap: Sequence[Tone], lenders: Sequence[Sequence[Tone]], fewest: int)
     if count_shared_onsets(words, gap) < fewest:
         return gap
     # One who comes in late joins the syllable that is being sung.
-    latest = bisect.bisect(lender, start_s + _TOGETHER_S, key=_onset_of) - 1
+    latest = bisect.bisect(lender, start_s + TOGETHER_S, key=_onset_of) - 1
     if not fewest and latest >= 0:
         held = lender[latest]
-        if held.onset_s < start_s - _TOGETHER_S and held.offset_s > start_s + _TOGETHER_S:
+        if held.onset_s < start_s - TOGETHER_S and held.offset_s > start_s + TOGETHER_S:
             words = [held._replace(onset_s=start_s), *words] if not gap[0].tied else words
-    return _fitted(gap, words)
+    return fit_words(gap, words)
 
 
 def with_borrowed_words(singers: Sequence[Singer]) -> list[Singer]:

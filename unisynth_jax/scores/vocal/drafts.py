@@ -1,5 +1,6 @@
 """What each kind of score is read into, and how that becomes a line."""
 
+import bisect
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from unisynth_jax.scores.notes import Notes
 from unisynth_jax.scores.songs import Line, Remark, SungNote, Syllable
 from unisynth_jax.scores.vocal.syllables import closed
 
+MAX_LINES = 64
 # It counts repeats.
 MAX_SUNG_NOTES = 100_000
 # Times closer than this are the same.
@@ -16,6 +18,9 @@ TOUCH_S = 1e-3
 # A melisma does not go on after a longer rest, unless its word is unfinished.
 _LONGEST_BREATH_S = 1.5
 _BREATH_S, _STACCATO_SHARE, _SHORTEST_CUT_S = 0.15, 0.6, 0.15
+
+# From a note's onset and offset to its levels there.
+Levels = Callable[[float, float], tuple[float, float]]
 
 
 class Tone(NamedTuple):
@@ -46,13 +51,23 @@ def _level(onset_s: float, offset_s: float) -> tuple[float, float]:
     return 0.0, 0.0
 
 
+def stepped_levels(onsets_s: Sequence[float], levels_db: Sequence[float]) -> Levels:
+    """For a score that gives each note one level."""
+
+    def levels(onset_s: float, offset_s: float) -> tuple[float, float]:
+        level_db = round(levels_db[max(bisect.bisect(onsets_s, onset_s + TOUCH_S) - 1, 0)], 2)
+        return level_db, level_db
+
+    return levels
+
+
 class Singer(NamedTuple):
     """`part` counts from 0. `tones` have one pitch each, and do not overlap."""
 
     name: str
     part: int
     tones: Sequence[Tone]
-    levels_db: Callable[[float, float], tuple[float, float]] = _level
+    levels_db: Levels = _level
 
 
 class Draft(NamedTuple):
@@ -63,6 +78,13 @@ class Draft(NamedTuple):
     accompaniment: Notes
     seconds: float
     remarks: Sequence[Remark] = ()
+
+
+def check_count(notes: int) -> None:
+    if notes > MAX_SUNG_NOTES:
+        raise ValueError(
+            f"its voices have more than the limit of {MAX_SUNG_NOTES:,} notes and marks"
+        )
 
 
 def without_overlaps(tones: Iterable[Tone]) -> list[Tone]:

@@ -2,14 +2,18 @@
 
 import bisect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from unisynth_jax.scores.notes import USUAL_VELOCITY
 from unisynth_jax.scores.timeline import DECIMALS, Clock, Part, Route, marks_of
+from unisynth_jax.scores.vocal.drafts import Levels
 from unisynth_jax.scores.vocal.markings import words_of
 
-# From pp to ff is 79 steps of velocity, and from one dynamic to the next 16.
-_DB_A_VELOCITY, _STEP = 14 / 79, 16
+# From pp to ff is 79 steps of velocity.
+DB_A_VELOCITY = 14 / 79
+
+# In velocity, from one dynamic to the next.
+_STEP = 16
 _SOFTEST, _LOUDEST = 16, 127
 # In quarter notes: how far past its end a hairpin looks for its dynamic, and the same for a word.
 _HAIRPIN_REACH, _WORD_LENGTH, _WORD_REACH = 1, 4, 12
@@ -63,10 +67,8 @@ def _corners(route: Route, bars: Part) -> list[tuple[float, float]]:
     return corners
 
 
-def levels_of(
-    route: Route, bars: Part, seconds: Clock
-) -> Callable[[float, float], tuple[float, float]]:
-    """From a note's onset and offset to its levels there, in dB from mezzo forte."""
+def levels_of(route: Route, bars: Part, seconds: Clock) -> Levels:
+    """In dB from mezzo forte."""
     corners = [(seconds(time), velocity) for time, velocity in _corners(route, bars)]
     times_s = [time_s for time_s, _ in corners]
 
@@ -75,6 +77,6 @@ def levels_of(
         start_s, velocity = corners[after - 1]
         if after < len(corners) and (span_s := corners[after][0] - start_s):
             velocity += (corners[after][1] - velocity) * (now_s - start_s) / span_s
-        return round((velocity - USUAL_VELOCITY) * _DB_A_VELOCITY, 2)
+        return round((velocity - USUAL_VELOCITY) * DB_A_VELOCITY, 2)
 
     return lambda onset_s, offset_s: (level_db(onset_s + _NUDGE_S), level_db(offset_s - _NUDGE_S))

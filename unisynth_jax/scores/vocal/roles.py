@@ -25,7 +25,7 @@ def tidy_name(text: str) -> str:
     return " ".join("".join(each if each.isprintable() else " " for each in text).split())[:60]
 
 
-def _ranges(name: str) -> list[str]:
+def ranges_in(name: str) -> list[str]:
     spelled = " ".join(name) if re.fullmatch("[SATB]+", name) else name
     return [list(_RANGES)[(each.lastindex or 1) - 1] for each in _RANGE.finditer(spelled)]
 
@@ -34,7 +34,7 @@ def names_a_voice(name: str) -> bool:
     """True of "Alto II", but not of "Alto Saxophone"."""
     if _CHOIR.search(name) or _SOLO.search(name):
         return True
-    return bool(_ranges(name)) and not _FILLERS.sub("", _RANGE.sub("", name))
+    return bool(ranges_in(name)) and not _FILLERS.sub("", _RANGE.sub("", name))
 
 
 def names_a_choir(name: str) -> bool:
@@ -43,13 +43,13 @@ def names_a_choir(name: str) -> bool:
 
 def is_an_octave_high(name: str, middle_pitch: float) -> bool:
     """Men read the treble clef an octave down, whether or not it has its 8."""
-    is_male = names_a_voice(name) and {*_ranges(name)} <= {"Tenor", "Baritone", "Bass"}
-    return is_male and bool(_ranges(name)) and middle_pitch >= _TOO_HIGH_FOR_MEN
+    is_male = names_a_voice(name) and {*ranges_in(name)} <= {"Tenor", "Baritone", "Bass"}
+    return is_male and bool(ranges_in(name)) and middle_pitch >= _TOO_HIGH_FOR_MEN
 
 
 def line_names(name: str, lines_by_staff: Sequence[int]) -> list[str]:
     """For the lines of one part, from the top. They may still be alike."""
-    count, ranges = sum(lines_by_staff), _ranges(name)
+    count, ranges = sum(lines_by_staff), ranges_in(name)
     if count > 1 and len(ranges) == count:
         return ranges
     if list(lines_by_staff) == [2, 2] and not ranges:
@@ -74,7 +74,7 @@ def made_unique(names: Sequence[str]) -> list[str]:
 
 def is_a_bass_instrument(name: str, program: int) -> bool:
     """A band's "Bass" gives itself away by its General MIDI program."""
-    return _ranges(name) == ["Bass"] and program in (*range(32, 40), 43)
+    return ranges_in(name) == ["Bass"] and program in (*range(32, 40), 43)
 
 
 def is_nameless(name: str) -> bool:

@@ -14,10 +14,10 @@ from unisynth_jax.scores.notes import Notes
 from unisynth_jax.scores.parts import VOICE_PROGRAM, VOICE_PROGRAMS, Written
 from unisynth_jax.scores.repeats import bars_in_endings
 from unisynth_jax.scores.songs import Remark
-from unisynth_jax.scores.timeline import Clock, Timeline, clock, lay_out, measures_of, playing
+from unisynth_jax.scores.timeline import Clock, Timeline, clock, lay_out, measures_of
 from unisynth_jax.scores.vocal import markings, roles, staves, verses, voices
 from unisynth_jax.scores.vocal.borrowing import count_shared_onsets
-from unisynth_jax.scores.vocal.drafts import MAX_SUNG_NOTES, Draft, Singer, Tone
+from unisynth_jax.scores.vocal.drafts import Draft, Singer, Tone, check_count
 from unisynth_jax.scores.vocal.dynamics import levels_of
 from unisynth_jax.scores.vocal.fermatas import with_fermatas
 from unisynth_jax.scores.xml_files import read_tree
@@ -75,10 +75,7 @@ def _tempos(timeline: Timeline, tempo: float | None) -> Sequence[tuple[float, fl
 def _check_size(timeline: Timeline, parts: Sequence[int]) -> None:
     visits = collections.Counter(index for _, index in timeline.route)
     bars = itertools.chain.from_iterable(enumerate(timeline.parts[part]) for part in parts)
-    if sum(visits[i] * (len(bar.notes) + len(bar.unplayed)) for i, bar in bars) > MAX_SUNG_NOTES:
-        raise ValueError(
-            f"its voices have more than the limit of {MAX_SUNG_NOTES:,} notes and marks"
-        )
+    check_count(sum(visits[i] * (len(bar.notes) + len(bar.unplayed)) for i, bar in bars))
 
 
 def _fits_words(staff: _Staff, words: Sequence[Tone]) -> bool:
@@ -201,37 +198,36 @@ def read_sheet(
     content: bytes, name: str, *, verse: str | int | None, tempo: float | None, fermata: float
 ) -> Draft:
     root = read_tree(content, name)
-    with playing(name):
-        timeline = lay_out(root)
-        kinds = list(map(_is_vocal, timeline.listed))
-        measures = measures_of(root)
-        has_words = [any(m.find("note/lyric") is not None for m in each) for each in measures]
-        candidates = [p for p, kind in enumerate(kinds) if has_words[p] or kind is not False]
-        _check_size(timeline, candidates)
-        chords = {part: voices.read_chords(timeline.parts[part]) for part in candidates}
-        written = itertools.chain.from_iterable(itertools.chain(*chords.values()))
-        if not (languages := verses.by_language(chord.lyrics for chord in written)):
-            raise UnisynthError(f"{name}: has no words to sing; add lyrics to a part")
-        chosen = verses.check_verse(verse, sorted(itertools.chain(*languages)), name)
-        in_turn = verses.verses_in_turn(languages, chosen)
-        turns = verses.turns((index for _, index in timeline.route), bars_in_endings(measures))
-        due = [in_turn[turn % len(in_turn)] for turn in turns]
-        usual = next(each for each in languages if in_turn[0] in each)
-        seconds = clock(with_fermatas(_tempos(timeline, tempo), timeline, fermata))
-        found = [
-            _Staff(part, number, tones)
-            for part, own in chords.items()
-            for number, tones in voices.play_staves(
-                own, route=timeline.route, seconds=seconds, verses=due, usual=usual
-            ).items()
-        ]
-        sung = _sung_staves([staff for staff in found if staff.notes], kinds)
-        names = [_name(each) or f"Part {n}" for n, each in enumerate(timeline.listed, 1)]
-        remarks = [
-            *(_unsung_verses(languages, set(due)) if chosen is None else ()),
-            *markings.on_score(timeline, has_tempo=tempo is not None),
-            *(each for part in sorted({s.part for s in sung}) for each in _cues(timeline, part)),
-        ]
-        singers = list(_singers(timeline, sung, names, seconds))
-        accompaniment = _accompaniment(timeline, sung, seconds)
-        return Draft(names, singers, accompaniment, seconds(timeline.end), remarks)
+    timeline = lay_out(root)
+    kinds = list(map(_is_vocal, timeline.listed))
+    measures = measures_of(root)
+    has_words = [any(m.find("note/lyric") is not None for m in each) for each in measures]
+    candidates = [p for p, kind in enumerate(kinds) if has_words[p] or kind is not False]
+    _check_size(timeline, candidates)
+    chords = {part: voices.read_chords(timeline.parts[part]) for part in candidates}
+    written = itertools.chain.from_iterable(itertools.chain(*chords.values()))
+    if not (languages := verses.by_language(chord.lyrics for chord in written)):
+        raise UnisynthError(f"{name}: has no words to sing; add lyrics to a part")
+    chosen = verses.check_verse(verse, sorted(itertools.chain(*languages)), name)
+    in_turn = verses.verses_in_turn(languages, chosen)
+    turns = verses.turns((index for _, index in timeline.route), bars_in_endings(measures))
+    due = [in_turn[turn % len(in_turn)] for turn in turns]
+    usual = next(each for each in languages if in_turn[0] in each)
+    seconds = clock(with_fermatas(_tempos(timeline, tempo), timeline, fermata))
+    found = [
+        _Staff(part, number, tones)
+        for part, own in chords.items()
+        for number, tones in voices.play_staves(
+            own, route=timeline.route, seconds=seconds, verses=due, usual=usual
+        ).items()
+    ]
+    sung = _sung_staves([staff for staff in found if staff.notes], kinds)
+    names = [_name(each) or f"Part {n}" for n, each in enumerate(timeline.listed, 1)]
+    remarks = [
+        *(_unsung_verses(languages, set(due)) if chosen is None else ()),
+        *markings.on_score(timeline, has_tempo=tempo is not None),
+        *(each for part in sorted({s.part for s in sung}) for each in _cues(timeline, part)),
+    ]
+    singers = list(_singers(timeline, sung, names, seconds))
+    accompaniment = _accompaniment(timeline, sung, seconds)
+    return Draft(names, singers, accompaniment, seconds(timeline.end), remarks)
