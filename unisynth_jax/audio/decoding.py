@@ -27,7 +27,7 @@ LOSSLESS_SUBTYPES = ("PCM_U8", "PCM_S8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", 
 # variable-rate file that has no header. So MP3 goes to FFmpeg, with M4A and WebM.
 _SOUNDFILE_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"caff", b"fLaC", b"OggS")
 # Playlists name other files and addresses: allow neither their formats nor any protocol.
-_FFMPEG_OPTIONS = {"format_whitelist": "mp3,aac,mov,matroska", "protocol_whitelist": "none"}
+_FFMPEG_OPTIONS = {"format_whitelist": "mp3,aac,mov,matroska,nsp", "protocol_whitelist": "none"}
 _FFMPEG_SUBTYPES = {"pcm_s16": "PCM_16", "pcm_s24": "PCM_24", "pcm_f32": "FLOAT"}
 # Lossy containers state their length to within a few codec frames.
 _LENGTH_TOLERANCE_SECONDS = 0.15

@@ -15,7 +15,7 @@ from unisynth_jax.errors import UnisynthError
 # What folder scans pick up. A file given by name is read whatever its extension.
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".caf", ".flac"}
-    | {".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".webm"}
+    | {".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".webm", ".nsp"}
 )
 MIN_RATE_HZ = 8_000
 MAX_RATE_HZ = 192_000

@@ -11,7 +11,7 @@ from typing import Literal
 from etils import epath
 
 from unisynth_jax.audio.reading import AUDIO_SUFFIXES
-from unisynth_jax.data import published_music
+from unisynth_jax.data import disordered_speech, published_music
 from unisynth_jax.data.transcripts import Transcripts
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores.reading import SCORE_SUFFIXES
@@ -19,6 +19,7 @@ from unisynth_jax.store.locations import is_remote
 
 _Kind = Literal["speech", "singing", "instrumental"]
 _KINDS: dict[str, _Kind] = {
+    **dict.fromkeys(disordered_speech.LAYOUTS, "speech"),
     "LibriSpeech": "speech",
     "LJSpeech": "speech",
     "VCTK": "speech",
@@ -78,6 +79,7 @@ class _Place:
     performer: str
     recording: str
     technique: str = ""
+    text: str = ""
     table: str = ""
     text_file: str = ""
     copy_of: str = ""
@@ -106,8 +108,13 @@ def list_corpus(
     }
     homes = _homes_of_performers(stems.values())
     archives, places = published_music.Archives(top), dict[str, _Place]()
+    transcripts = Transcripts(top)
+    clinics = disordered_speech.Archives(top, transcripts)
     for path, stem in stems.items():
-        if not (music := archives.place(stem) if music_layouts else None):
+        if known := clinics.place(stem):
+            if known.copy_of:
+                places[path] = _Place(*known[:3], text=known.text, copy_of=known.copy_of, rank=known.rank)
+        elif not (music := archives.place(stem) if music_layouts else None):
             places[path] = _published(f"{prefix}/{stem}", stem) or _in_folders(stem, homes, name)
         elif music.split != published_music.LEFT_OUT:
             places[path] = _Place(
@@ -118,12 +125,11 @@ def list_corpus(
     by_rank = sorted(places.values(), key=lambda place: -place.rank)
     best = {place.copy_of: place.rank for place in by_rank}
     beside = {stem + suffix.lower(): path for path, (stem, suffix) in files.items()}
-    transcripts = Transcripts(top)
     clips = []
     for path, place in places.items():
         if place.rank > best[place.copy_of]:
             continue
-        stem, text = files[path][0], ""
+        stem, text = files[path][0], place.text
         if own := beside.get(f"{stem}.normalized.txt") or beside.get(f"{stem}.txt"):
             text = transcripts.of_file(own)
         elif place.table:
