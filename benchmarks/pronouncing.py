@@ -34,13 +34,11 @@ def edits(first: Sequence[str], second: Sequence[str]) -> int:
 
 
 def report(name: str, guess: Callable[[str], Phones], truth: dict[str, list[Phones]]) -> None:
-    start = time.process_time()
     guesses = {word: guess(word) for word in truth}
-    each_ms = 1000 * (time.process_time() - start) / len(truth)
     nearest = [min((edits(guesses[w], p), len(p)) for p in truth[w]) for w in truth]
     phone_errors = sum(wrong for wrong, _ in nearest) / sum(length for _, length in nearest)
     word_errors = sum(wrong > 0 for wrong, _ in nearest) / len(nearest)
-    print(f"{name}: {phone_errors:.1%} of phones and {word_errors:.1%} of words, {each_ms:.0f} ms")
+    print(f"{name}: {phone_errors:.1%} of phones and {word_errors:.1%} of words are wrong")
 
 
 def report_kana(folder: Path) -> None:
@@ -72,7 +70,9 @@ def main() -> None:
     # A possessive would give its word away.
     rest = {k: v for k, v in entries.items() if k.split("(")[0].split("'")[0] not in truth}
     with mock.patch.object(dictionary, "entries", lambda: rest):
+        start = time.process_time()
         report("analogy alone", analogy.guess, truth)
+        print(f"a guess: {1000 * (time.process_time() - start) / len(truth):.0f} ms")
         report("affixes, compounds, then analogy", lambda w: english.read(w)[0][0], truth)
     if args.pjs:
         report_kana(args.pjs)

@@ -116,6 +116,7 @@ def test_english_fits_the_written_syllables_without_a_remark(lyrics, phones):
     ("lyrics", "phones"),
     [
         ("dew-drops", "d uw | d r aa p s"),
+        ("moon-kissed", "m uw n | k ih s t"),
         ("th'e-ter-nal", "dh ih | t er | n ah l"),
         ("lo-o-ove", "l ah v | _ | _"),
         ("A-a-men", "aa | _ | m eh n"),
@@ -163,6 +164,11 @@ def test_a_hyphen_in_the_text_joins_syllables():
 def test_an_elision_shares_a_note_and_a_verse_number_is_not_sung():
     first = (Syllable("2."), Syllable("man", False))
     assert sung(line_of_syllables(first, (Syllable("y"), Syllable("a")))) == "m eh | n iy + ah"
+
+
+def test_a_word_with_no_vowel_closes_the_one_before():
+    assert sung("go shh") == "g ow sh | _"
+    assert "no vowel" in remarks("go shh")[0].text
 
 
 def test_the_first_note_always_has_a_vowel():
@@ -231,6 +237,16 @@ def test_what_cannot_be_sung_is_an_error_that_names_the_bar(text, cause, languag
 def test_kana_is_japanese_unasked(lyrics, phones):
     assert sung(lyrics) == phones
     assert remarks(lyrics) == []
+
+
+def test_a_kana_that_may_be_a_particle_is_remarked():
+    (remark,) = remarks("は な は")
+    assert remark.text == '"は" must be written わ where it is a particle: sung as [hh aa]'
+
+
+def test_running_kana_may_pause_after_any_syllable():
+    words = pronounce_text("きっと、 さん ー", None)
+    assert [shown(sounds) for (sounds,) in words] == ["k iy t", "t ao", "s aa n"]
 
 
 def test_romaji_is_kana_when_japanese_is_asked_for():

@@ -31,7 +31,10 @@ def pronounce_line(
 
 
 def pronounce_text(text: str, language: str | None) -> list[list[tuple[Sounds, ...]]]:
-    """For each word that has a syllable, its pronunciations, the likeliest first."""
+    """For each word that has a syllable, its pronunciations, the likeliest first.
+
+    In Japanese, each syllable counts as a word.
+    """
     return lines.pronounce_text(text, parse_language(language or "english"))
 
 

@@ -165,7 +165,7 @@ def _joined(first: Phones, second: Phones) -> Phones:
 def _compound(word: str) -> list[Phones]:
     cuts = range(_SHORTEST_STEM, len(word) - _SHORTEST_HALF + 1)
     for cut in sorted(cuts, key=lambda cut: abs(2 * cut - len(word))):
-        if (first := _known(word[:cut])) and (second := _known(word[cut:])):
+        if (first := _known(word[:cut])) and (second := _known_or_derived(word[cut:])):
             return [_joined(first[0], phones) for phones in second]
     return []
 

@@ -21,6 +21,8 @@ MORAIC_NASAL = "N"
 # Stands in a coda for the small tsu, until the consonant that it doubles is known.
 DOUBLING = "Q"
 
+# As particles, these are not said as they are written, and nothing in a score tells which they are.
+PARTICLES = {"は": "わ", "へ": "え"}
 KANA = "ぁ-ゖァ-ヺー"
 _ROWS = {
     **{
@@ -49,7 +51,16 @@ _ROMAJI = {
         for kana, vowel in zip(row, "aiueo", strict=True)
     },
     **{"し": "shi", "じ": "ji", "ち": "chi", "つ": "tsu", "ぢ": "ji", "づ": "zu", "ふ": "fu"},
-    **{"や": "ya", "ゆ": "yu", "よ": "yo", "わ": "wa", "ゐ": "i", "ゑ": "e", "を": "o", "ゔ": "vu"},
+    **{
+        "や": "ya",
+        "ゆ": "yu",
+        "よ": "yo",
+        "わ": "wa",
+        "ゐ": "i",
+        "ゑ": "e",
+        "を": "o",
+        "ゔ": "vu",
+    },
     **{"ゕ": "ka", "ゖ": "ke", "ヷ": "va", "ヸ": "vi", "ヹ": "ve", "ヺ": "vo"},
     **{"ん": "n'", "っ": "q", "ー": ""},
     **_SMALL,

@@ -12,7 +12,7 @@ from unisynth_jax.scores.pronouncing.syllables import bare
 
 _PAUSES = ("", "sil", "sp", "pau", "br", "ap", "<eps>")
 _UNKNOWN_SPEECH = ("spn", "xx")
-_JAPANESE = {
+_JAPANESE: dict[str, tuple[str, ...]] = {
     **japanese.CONSONANT_PHONES,
     **{name: (phone,) for name, phone in japanese.VOWEL_PHONES.items()},
     # Capital vowels are devoiced.
@@ -28,8 +28,9 @@ _IPA = {
         **{"EH": "ɛ", "ER": "ɚ ɝ ɜ", "EY": "e ej eɪ", "IH": "ɪ", "IY": "i", "UH": "ʊ"},
         **{"OW": "o ow oʊ əw əʊ", "OY": "ɔj ɔɪ", "UW": "u ʉ", "CH": "tʃ", "JH": "dʒ"},
         **{"D": "ɖ ɾ", "DH": "ð d̪", "G": "ɡ ɟ", "HH": "h ç", "K": "c", "L": "ɫ ʎ", "M": "ɱ"},
-        **{"N": "ɲ", "NG": "ŋ", "R": "ɹ", "SH": "ʃ", "T": "ʈ ʔ", "TH": "θ t̪", "V": "ʋ", "Y": "j"},
-        **{"ZH": "ʒ", "AH L": "ɫ̩ l̩", "AH M": "m̩", "AH N": "n̩", "N ": "ɾ̃"},
+        **{"N": "ɲ ɾ̃", "NG": "ŋ", "R": "ɹ", "SH": "ʃ", "T": "ʈ ʔ", "TH": "θ t̪", "V": "ʋ", "Y": "j"},
+        **{"ZH": "ʒ", "AH L": "ɫ̩ l̩", "AH M": "m̩", "AH N": "n̩"},
+        **{"K P": "kp", "G B": "ɡb"},
     }.items()
     for symbol in symbols.split()
 }

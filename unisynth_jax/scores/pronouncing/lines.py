@@ -57,8 +57,12 @@ def pronounce_line(line: Line, language: str) -> tuple[list[tuple[Sounds, ...]],
 
 def pronounce_text(text: str, language: str) -> list[list[tuple[Sounds, ...]]]:
     words = written.words_of_text(text)
-    options = [_options(word, language, *_neighbours(words, i)) for i, word in enumerate(words)]
-    firsts = _linked([spoken[0] for spoken in options], range(len(words)))
+    options = [
+        spoken
+        for index, word in enumerate(words)
+        for spoken in _options(word, language, *_neighbours(words, index))
+    ]
+    firsts = _linked([spoken[0] for spoken in options], range(len(options)))
     return [
         list(dict.fromkeys([first, *(other.sounds for other in spoken[1:] if other.sounds)]))
         for first, spoken in zip(firsts, options, strict=True)
@@ -72,11 +76,15 @@ def _neighbours(words: Sequence[Word], index: int) -> tuple[str, str]:
     return words[index - 1].text if has_before else "", words[index + 1].text if has_after else ""
 
 
-def _options(word: Word, language: str, before: str, after: str) -> list[Spoken]:
-    if word.pieces[0].typed is not None or speaking.read_japanese(word.texts, language):
-        return _speak(word, [1], language, before, after)[0]
+def _options(word: Word, language: str, before: str, after: str) -> list[list[Spoken]]:
+    """A word's readings. Japanese has no spaces to show its pauses, so a syllable is a word."""
+    if word.pieces[0].typed is not None:
+        return [_speak(word, [1], language, before, after)[0]]
+    if morae := speaking.read_japanese(word.texts, language):
+        ((sounds, loose),) = morae
+        return [[Spoken((), loose)], *(_as_word([Spoken((sound,))]) for sound in sounds)]
     readings = speaking.read_word(word.texts, _alphabetic(language), before, after)
-    return [_as_word([_syllables(phones, language)])[0] for phones in readings.phones]
+    return [[_as_word([_syllables(phones, language)])[0] for phones in readings.phones]]
 
 
 def _speak(
@@ -127,7 +135,8 @@ def _speak_spelling(
     texts: Sequence[str], notes: Sequence[int], language: str, before: str, after: str
 ) -> tuple[list[Spoken], str]:
     if morae := speaking.read_japanese(texts, language):
-        return morae, ""
+        particle = japanese.PARTICLES.get("".join(texts))
+        return morae, f"must be written {particle} where it is a particle" if particle else ""
     alphabetic = _alphabetic(language)
     readings, doubt = speaking.read_word(texts, alphabetic, before, after)
     letters = [speaking.plain_letters(text, alphabetic) for text in texts]
@@ -138,6 +147,8 @@ def _speak_spelling(
     shares = fitting.share_out(whole.sounds, letters)
     if language == "japanese":
         doubt = "is not romaji, and is read as English"
+    if whole.loose and "'" not in "".join(texts):
+        doubt = "has no vowel, and joins its neighbour"
     return [Spoken(shares[0], whole.loose), *map(Spoken, shares[1:])], doubt
 
 

@@ -79,6 +79,6 @@ def _words(text: str, note: int) -> list[Word]:
         # A bracket that is not closed stays in the phones, where it is reported.
         typed = token["stray"] or token["typed"]
         if letters.strip("'") or typed is not None:
-            ends_clause = not has_kana(letters) and text[token.end() :][:1] in tuple(",.;:!?")
+            ends_clause = not has_kana(letters) and text.startswith(tuple(",.;:!?"), token.end())
             words.append(Word([Piece(letters, typed, note)], ends_clause))
     return words
