@@ -11,7 +11,7 @@ from typing import Literal
 from etils import epath
 
 from unisynth_jax.audio.reading import AUDIO_SUFFIXES
-from unisynth_jax.data import published_music
+from unisynth_jax.data import published_music, published_singing
 from unisynth_jax.data.transcripts import Transcripts
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores.reading import SCORE_SUFFIXES
@@ -23,6 +23,7 @@ _KINDS: dict[str, _Kind] = {
     "LJSpeech": "speech",
     "VCTK": "speech",
     "VocalSet": "singing",
+    published_singing.MEDLEYDB: "singing",
     **dict.fromkeys(published_music.LAYOUTS, "instrumental"),
 }
 # Only its name tells `wavs/PERFORMER/clip` from `PERFORMER/ALBUM/clip`.
@@ -106,15 +107,20 @@ def list_corpus(
     }
     homes = _homes_of_performers(stems.values())
     archives, places = published_music.Archives(top), dict[str, _Place]()
+    multitracks = published_singing.Multitracks(top)
     for path, stem in stems.items():
-        if not (music := archives.place(stem) if music_layouts else None):
+        if singer := multitracks.singer(stem) if music_layouts else None:
+            if singer.name:
+                places[path] = _Place(published_singing.MEDLEYDB, *singer)
+        elif not (music := archives.place(stem) if music_layouts else None):
             places[path] = _published(f"{prefix}/{stem}", stem) or _in_folders(stem, homes, name)
         elif music.split != published_music.LEFT_OUT:
             places[path] = _Place(
                 music.layout, music.version, stem, scores=music.scores, split=music.split
             )
     if not places:
-        raise UnisynthError(f"{root}: the folder has no audio files")
+        cause = "has no audio files" if not stems else "has none of the tracks that are used"
+        raise UnisynthError([*multitracks.problems, f"{root}: the folder {cause}"][0])
     by_rank = sorted(places.values(), key=lambda place: -place.rank)
     best = {place.copy_of: place.rank for place in by_rank}
     beside = {stem + suffix.lower(): path for path, (stem, suffix) in files.items()}
@@ -137,7 +143,7 @@ def list_corpus(
         clips.append(Clip(path, place.performer, place.recording, *labels))
     layouts = {place.layout for place in places.values()}
     layout = layouts.pop() if len(layouts) == 1 else "folders"
-    problems = tuple(dict.fromkeys(transcripts.problems + archives.problems))
+    problems = tuple(dict.fromkeys(transcripts.problems + archives.problems + multitracks.problems))
     return Listing(layout, _KINDS.get(layout), tuple(clips), problems)
 
 
@@ -177,7 +183,9 @@ def _homes_of_performers(stems: Iterable[str]) -> set[tuple[str, ...]]:
 def _in_folders(stem: str, homes: set[tuple[str, ...]], root_name: str) -> _Place:
     folders = tuple(stem.split("/")[:-1])
     performers = (name for i, name in enumerate(folders) if folders[:i] in homes)
-    return _Place("folders", next(performers, root_name), stem)
+    technique = published_singing.excerpt_technique(stem)
+    layout = "VocalSet" if technique else "folders"
+    return _Place(layout, next(performers, root_name), stem, technique)
 
 
 def _published(absolute: str, stem: str) -> _Place | None:
