@@ -13,7 +13,7 @@ from etils import epath
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.conditions import VOCAL_ONLY, WITH_INSTRUMENTS
-from unisynth_jax.data import crops, records
+from unisynth_jax.data import crops, records, technique_crops
 from unisynth_jax.data.prepared import PreparedCorpus
 from unisynth_jax.data.splits import TRAIN
 from unisynth_jax.features.reference import HINT_CHANNELS
@@ -57,6 +57,13 @@ def is_incomplete(folder: epath.Path) -> bool:
     splits = tfds.builder_from_directory(folder).info.splits.values()
     written = sum(split.num_bytes + _FRAMING_BYTES * split.num_examples for split in splits)
     return sum(shard.stat().length for shard in folder.glob("*.tfrecord-*")) < written
+
+
+def _labels(take: Mapping[str, Any]) -> dict[str, tf.Tensor]:
+    """The excerpts' techniques as one more array of bytes: `technique_crops.LABELS`."""
+    excerpts = take["excerpts"]
+    each = excerpts["technique"] + ":" + tf.strings.as_string(excerpts["frames"])
+    return {"techniques": tf.strings.reduce_join(each, separator="/")}
 
 
 class CorpusSource(seqio.DataSource):
@@ -116,7 +123,9 @@ class CorpusSource(seqio.DataSource):
             ),
         ).take(last - first)
         count = max(last - first, 1)
-        takes = takes.map(lambda take: {name: take[name] for name in (*names, "sung")})
+        takes = takes.map(
+            lambda take: {name: take[name] for name in (*names, "sung")} | _labels(take)
+        )
         pools = takes.batch(math.ceil(count / math.ceil(count / _POOL_TAKES)))
         facts = {
             "data_type": VOCAL_ONLY
@@ -138,7 +147,7 @@ def widths_of(pools: tf.data.Dataset) -> records.Widths:
 
 def stored_fields(widths: records.Widths) -> dict[str, records.Field]:
     """All the arrays that a take may have."""
-    return records.schema(widths) | records.KEPT | records.ALIGNED
+    return records.schema(widths) | records.KEPT | records.ALIGNED | technique_crops.LABELS
 
 
 def roll_fields(widths: records.Widths) -> dict[str, records.Field]:

@@ -9,6 +9,7 @@ import numpy as np
 from unisynth_jax.data import audio_crops, score_crops, speech_crops
 from unisynth_jax.data.crops import Batch
 from unisynth_jax.data.records import Record, Widths
+from unisynth_jax.data.technique_crops import TechniqueCrops
 from unisynth_jax.scores.roll import PACKED_CHANNELS
 
 
@@ -37,6 +38,14 @@ CUTTERS: dict[str, Cutter] = {
         speech_crops.FIELDS, speech_crops.shapes, speech_crops.one_pass, speech_crops.tiles
     ),
 }
+
+
+for _crops in (
+    TechniqueCrops("technique"),
+    TechniqueCrops("any_technique", labelled=False),
+    TechniqueCrops("wanted_technique", conditioned=True),
+):
+    CUTTERS[_crops.feature] = Cutter(_crops.fields, _crops.shapes, _crops.one_pass, _crops.tiles)
 
 
 def _waveforms(*, scored: bool) -> Cutter:

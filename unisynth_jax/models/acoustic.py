@@ -167,6 +167,12 @@ class AcousticModel(abc.ABC):
             generate = jax.vmap(whole.generate, in_axes=(None, 0, 0))
             return generate(params, Conditions.of(batch), jax.random.split(rng, examples))
 
+    def prior(self, params: Any, conditions: Conditions, *, without: tuple[str, ...] = ()) -> Mel:
+        """The encoder's mel for batched conditions, with no guidance and no denoising."""
+        names = (*self._content_names, PERFORMER)
+        kept = {name: jnp.full(len(conditions.f0_hz), name not in without) for name in names}
+        return self._encode(self._module.bind({"params": params}), conditions, kept).prior
+
     def window_frames(self, segments: int) -> int:
         """The length that `generate` cuts into this many segments."""
         return segments * (self.segment_frames - self.overlap_frames) + self.overlap_frames

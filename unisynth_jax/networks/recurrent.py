@@ -1,4 +1,4 @@
-"""Bidirectional LSTM and GRU layers, with the gates of PyTorch's."""
+"""LSTM and GRU layers, with the gates of PyTorch's."""
 
 from typing import Literal
 
@@ -59,3 +59,11 @@ class Bidirectional(nn.Module):
         given = inputs(x.swapaxes(0, 1))
         _, outputs = jax.lax.scan(step, (start, start), given, reverse=direction == "backward")
         return outputs.swapaxes(0, 1)
+
+
+class Forward(Bidirectional):
+    """The forward direction alone."""
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch frames inner"]) -> Float[Array, "batch frames width"]:
+        return self._run(x, "forward")
