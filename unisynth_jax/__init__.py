@@ -11,8 +11,13 @@ if TYPE_CHECKING:
     from unisynth_jax.data.prepared import PreparedCorpus
     from unisynth_jax.errors import UnisynthError
     from unisynth_jax.pipelines.adapt import adapt
+    from unisynth_jax.pipelines.clarify import Clarified, clarify, clarify_array
+    from unisynth_jax.pipelines.clarify_speaker import adapt_speaker
     from unisynth_jax.pipelines.convert import convert, convert_array
     from unisynth_jax.pipelines.cover import cover
+    from unisynth_jax.pipelines.dysarthria_corpus import cluster_dysarthria
+    from unisynth_jax.pipelines.dysarthria_evaluate import evaluate_dysarthria
+    from unisynth_jax.pipelines.dysarthria_simulate import simulate_dysarthria
     from unisynth_jax.pipelines.embeddings import trill_embeddings
     from unisynth_jax.pipelines.evaluate import evaluate
     from unisynth_jax.pipelines.export import export
@@ -33,6 +38,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Audio",
     "BatchError",
+    "Clarified",
     "Features",
     "PreparedCorpus",
     "Transcribed",
@@ -40,10 +46,15 @@ __all__ = [
     "Voice",
     "Written",
     "adapt",
+    "adapt_speaker",
+    "clarify",
+    "clarify_array",
+    "cluster_dysarthria",
     "convert",
     "convert_array",
     "cover",
     "evaluate",
+    "evaluate_dysarthria",
     "export",
     "extract_features",
     "features",
@@ -55,6 +66,7 @@ __all__ = [
     "render",
     "resynth",
     "resynth_array",
+    "simulate_dysarthria",
     "study",
     "train",
     "transcribe",
@@ -67,6 +79,11 @@ _HOMES = {
     "data.prepared": ("PreparedCorpus",),
     "errors": ("UnisynthError",),
     "pipelines.adapt": ("adapt",),
+    "pipelines.clarify": ('Clarified', 'clarify', 'clarify_array'),
+    "pipelines.clarify_speaker": ('adapt_speaker',),
+    "pipelines.dysarthria_corpus": ('cluster_dysarthria',),
+    "pipelines.dysarthria_evaluate": ('evaluate_dysarthria',),
+    "pipelines.dysarthria_simulate": ('simulate_dysarthria',),
     "pipelines.convert": ("convert", "convert_array"),
     "pipelines.embeddings": ("trill_embeddings",),
     "pipelines.export": ("export",),

@@ -7,7 +7,17 @@ from collections.abc import Callable
 from typing import Any
 
 import unisynth_jax
-from unisynth_jax.cli import cover, evaluate, listen, make_corpus, render, study, transcribe
+from unisynth_jax.cli import (
+    clarify,
+    cover,
+    dysarthria,
+    evaluate,
+    listen,
+    make_corpus,
+    render,
+    study,
+    transcribe,
+)
 from unisynth_jax.cli.display import progress_bar, show, show_notices
 
 Options = dict[str, Any]
@@ -83,6 +93,8 @@ SELF_CONTAINED = {
     "evaluate": evaluate,
     "listen": listen,
     "study": study,
+    "clarify": clarify,
+    "dysarthria": dysarthria,
 }
 
 COMMANDS: dict[str, Callable[[Options], None]] = {
