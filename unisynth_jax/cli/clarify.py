@@ -79,7 +79,9 @@ def run(options: dict[str, Any]) -> None:
             advance(done)
             if made and made.rounds:
                 rounds = f", in {made.rounds} rounds" * (made.rounds > 1)
-                show(f"{made.output}: {made.source_seconds:.1f} s became {made.seconds:.1f} s{rounds}")
+                show(
+                    f"{made.output}: {made.source_seconds:.1f} s became {made.seconds:.1f} s{rounds}"
+                )
             elif made:
                 show(f"{made.output}: left as it was, since nothing was found to repair")
 

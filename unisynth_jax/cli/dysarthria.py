@@ -89,7 +89,9 @@ def _evaluate(options: dict[str, Any]) -> None:
     first = max(map(len, table["source"]))
     show(" " * first + "".join(f"{system:>{len(system) + 3}}" for system in table))
     for row in table["source"]:
-        cells = {name: "-" if own[row] is None else f"{own[row]:.3f}" for name, own in table.items()}
+        cells = {
+            name: "-" if own[row] is None else f"{own[row]:.3f}" for name, own in table.items()
+        }
         show(f"{row:{first}}" + "".join(f"{cell:>{len(name) + 3}}" for name, cell in cells.items()))
     show(os.path.join(options["report"], "metrics.json"))
 

@@ -95,7 +95,9 @@ class Archives:
         try:
             rows = list(_rows(text, columns))
         except (ValueError, csv.Error):
-            self._transcripts.problems.append(f"{path}: is no table with the columns {', '.join(columns)}")
+            self._transcripts.problems.append(
+                f"{path}: is no table with the columns {', '.join(columns)}"
+            )
             return {}
         table = {key: rest for key, *rest in rows}
         for key in {key for key, *rest in rows if rest != table[key]}:

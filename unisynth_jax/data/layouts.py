@@ -114,7 +114,9 @@ def list_corpus(
     for path, stem in stems.items():
         if known := clinics.place(stem):
             if known.copy_of:
-                places[path] = _Place(*known[:3], text=known.text, copy_of=known.copy_of, rank=known.rank)
+                places[path] = _Place(
+                    *known[:3], text=known.text, copy_of=known.copy_of, rank=known.rank
+                )
         elif singer := multitracks.singer(stem) if music_layouts else None:
             if singer.name:
                 places[path] = _Place(published_singing.MEDLEYDB, *singer)

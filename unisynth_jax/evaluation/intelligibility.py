@@ -68,9 +68,7 @@ def summarise(clips: Sequence[Scored]) -> dict[str, Any]:
     }
 
 
-def _tsne_figure(
-    clips: Sequence[Scored], summaries: Float[np.ndarray, "clips channels"]
-) -> Figure:
+def _tsne_figure(clips: Sequence[Scored], summaries: Float[np.ndarray, "clips channels"]) -> Figure:
     """Sources by group, in two and in three dimensions; and where each system moved them."""
     from sklearn.manifold import TSNE  # Slow to load.
 
@@ -81,7 +79,12 @@ def _tsne_figure(
     panels = [
         ("Sources, in two dimensions", 2, sources, groups),
         ("Sources, in three dimensions", 3, sources, groups),
-        ("Sources and outputs", 2, np.arange(len(clips)), np.where(systems == SOURCE, groups, systems)),
+        (
+            "Sources and outputs",
+            2,
+            np.arange(len(clips)),
+            np.where(systems == SOURCE, groups, systems),
+        ),
     ]
     # The paper has 15 groups. Dark shades come first.
     palette = colormaps["tab20"](np.arange(20)).reshape(10, 2, 4).swapaxes(0, 1)

@@ -50,7 +50,9 @@ def _centred(mel: _Mel) -> _Mel:
 def _segments(logits: Array) -> tuple[Int[Array, "batch frames"], Bool[Array, "batch frames"]]:
     """The likeliest phones without their flicker, and where each begins."""
     window = (1, _SMOOTHING_FRAMES, 1)
-    summed = jax.lax.reduce_window(jax.nn.softmax(logits), 0.0, jax.lax.add, window, (1,) * 3, "SAME")
+    summed = jax.lax.reduce_window(
+        jax.nn.softmax(logits), 0.0, jax.lax.add, window, (1,) * 3, "SAME"
+    )
     phones = summed.argmax(-1)
     return phones, jnp.diff(phones, prepend=phones[:, :1]) != 0
 
@@ -111,7 +113,9 @@ class DutaVc:
         time = jax.random.uniform(time_rng, (len(mel),), minval=_EARLIEST_TIME, maxval=self.start)
         signal, spread = _PROCESS.scales(time[:, None, None])
         noise = jax.random.normal(noise_rng, mel.shape)
-        predicted = self._noise(params, signal * (mel - prior) + spread * noise, prior, time, speaker)
+        predicted = self._noise(
+            params, signal * (mel - prior) + spread * noise, prior, time, speaker
+        )
         parts = {
             "phones": optax.softmax_cross_entropy(logits, labels).mean(),
             "prior": (filled * (self._run(params, "prior", labels) - mel) ** 2).mean(),

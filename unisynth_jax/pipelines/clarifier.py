@@ -53,7 +53,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
-            raise UnisynthError(f"method: expected {', '.join(get_args(Method))}, not {self.method!r}")
+            raise UnisynthError(
+                f"method: expected {', '.join(get_args(Method))}, not {self.method!r}"
+            )
         check_seed(self.seed)
         check_range("strength", self.strength, numbers.Real, 0, 2)
         if self.steps is not None:
@@ -99,7 +101,9 @@ class Clarifier:
         self._way = _diffusing(options) if options.diffuses else _repairing(options)
         self._vocoder = load_vocoder(options.vocoder or embedded.NAME)
 
-    def clarify(self, recording: Recording, advance: Advance, words: Words | None = None) -> Outcome:
+    def clarify(
+        self, recording: Recording, advance: Advance, words: Words | None = None
+    ) -> Outcome:
         parts = find_parts(recording, self._options.channels)
         if words and len(parts) > 1:
             raise UnisynthError(

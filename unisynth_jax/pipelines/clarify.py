@@ -34,7 +34,9 @@ def _check_text(method: Method, *, is_given: bool) -> None:
         raise UnisynthError(f"text: does not go with the method {method}")
 
 
-def clarify_file(clarifier: Clarifier, job: Job, advance: Advance, words: Words | None) -> Clarified:
+def clarify_file(
+    clarifier: Clarifier, job: Job, advance: Advance, words: Words | None
+) -> Clarified:
     recording = read_recording(job.source)
     check_writable(job.output, recording.rate_hz, recording.channels)
     rendered, rounds = clarifier.clarify(recording, advance, words)
@@ -101,7 +103,9 @@ def clarify(
     def write(job: Job, advance: Advance) -> Clarified:
         words = given
         if text_files:
-            words = Words.of(text_beside(job.source), language, where=job.source.with_suffix(".txt"))
+            words = Words.of(
+                text_beside(job.source), language, where=job.source.with_suffix(".txt")
+            )
         return clarify_file(clarifier, job, advance, words)
 
     return results.finish_all(jobs, write, progress)

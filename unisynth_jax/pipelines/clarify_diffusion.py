@@ -84,6 +84,8 @@ class Diffusing:
         while rounds < self.saved.model.most_rounds:
             mel = Spool.from_blocks(self._convert(mel, speaker, rounds), (mels.BANDS,))
             rounds += 1
-            if not self.clusters or self.clusters.is_normal(survey(self.saved, mel, active).summary):
+            if not self.clusters or self.clusters.is_normal(
+                survey(self.saved, mel, active).summary
+            ):
                 break
         return Remade(mel, retimed_pitch(speech.f0_hz, places), places), rounds

@@ -25,7 +25,10 @@ _MOST_FRAMES_FOR_BANDWIDTH = 8192
 
 
 def blocks_of(frames: int) -> Iterator[slice]:
-    return (slice(start, min(start + _BLOCK_FRAMES, frames)) for start in range(0, frames, _BLOCK_FRAMES))
+    return (
+        slice(start, min(start + _BLOCK_FRAMES, frames))
+        for start in range(0, frames, _BLOCK_FRAMES)
+    )
 
 
 def envelope_spool(mel: Spool, f0_hz: Track) -> Spool:
@@ -76,7 +79,9 @@ class Speech:
         The margins that lie outside the recording are left out.
         """
         recorded = self.part.phrases.places
-        (inside,) = np.nonzero((recorded >= 0) & (recorded < mels.frame_count(len(self.part.audio))))
+        (inside,) = np.nonzero(
+            (recorded >= 0) & (recorded < mels.frame_count(len(self.part.audio)))
+        )
         lengths = 1 / np.broadcast_to(stretch, len(self))[inside].astype(np.float64)
         ends = np.cumsum(lengths)
         return np.interp(np.arange(max(round(ends[-1]), 1)) + 0.5, ends - lengths / 2, inside)
@@ -129,7 +134,10 @@ def render(speech: Speech, vocoded: Spool, places: Track | None) -> Spool:
     vocoded = Spool.from_blocks(level.without_rumble(vocoded))
     made, wanted = (
         level.amplitude(2 * each.astype(np.float64)).sum()
-        for each in (level.frame_levels_db(vocoded) - phrases.gains_db[old], phrases.recorded_db[old])
+        for each in (
+            level.frame_levels_db(vocoded) - phrases.gains_db[old],
+            phrases.recorded_db[old],
+        )
     )
     heard = (phrases.recorded_db > level.SILENCE_DB) * phrases.faded_edges()
     gains = np.sqrt(wanted / made) * (heard * level.amplitude(-phrases.gains_db))[old]

@@ -116,7 +116,11 @@ def _repaired_envelope(speech: Speech, heard: Heard, strength: float) -> Spool:
     ) / speech.active.sum(dtype=np.float32)
     for block in blocks_of(len(speech)):
         gains = heard.gains.read(block.start, block.stop)
-        gains = strength * P["gain"] * cautious_gains(gains, colour=np.asarray(colour), sure=sure[block])
+        gains = (
+            strength
+            * P["gain"]
+            * cautious_gains(gains, colour=np.asarray(colour), sure=sure[block])
+        )
         above = np.minimum(gains[:, -4:].mean(1, keepdims=True), _MOST_GAIN_ABOVE)
         gains = np.hstack([gains, above.repeat(mels.BANDS - HEARD_BANDS, 1)])
         # Past the recording's bandwidth there is only noise to lift.

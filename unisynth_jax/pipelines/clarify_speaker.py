@@ -66,7 +66,10 @@ def adapted(saved: Saved[Repairer], path: PathLike) -> tuple[Any, Manner]:
             "--model, or adapt again"
         )
     moments = dict.fromkeys(("sums", "squares", "changes"), (3, HEARD_BANDS))
-    wanted = {"counts": (3,), "octaves": (1,)} | moments, jax.tree.map(np.shape, _tuned(saved.weights))
+    wanted = (
+        {"counts": (3,), "octaves": (1,)} | moments,
+        jax.tree.map(np.shape, _tuned(saved.weights)),
+    )
     if jax.tree.map(np.shape, (speaker.manner, speaker.offsets)) != wanted:
         raise UnisynthError(f"{path}: is damaged (its arrays do not fit the model)")
     manner = Manner(**speaker.manner | {"octaves": speaker.manner["octaves"][0]})
@@ -82,7 +85,9 @@ def _step(
     def loss(offsets: Any) -> jax.Array:
         hear = functools.partial(model.hear, _with_offsets(weights, offsets), manner=manner)
         made = jax.vmap(hear)(envelope, f0_hz, jnp.full_like(phones, UNLABELLED))
-        entropy = optax.softmax_cross_entropy(made.phone_logits, jax.nn.one_hot(phones, len(PHONES)))
+        entropy = optax.softmax_cross_entropy(
+            made.phone_logits, jax.nn.one_hot(phones, len(PHONES))
+        )
         errors = jnp.abs(made.gains - gains).mean(-1) + (made.log_stretch - stretch) ** 2
         return (errors + model.phone_weight * entropy).mean()
 
@@ -127,7 +132,9 @@ def adapt_speaker(
     """
     check_seed(seed)
     files, report = find_audio(listed(prompts)), progress or (lambda done: None)
-    check_output(output, overwrite=overwrite, inputs=[*files, *(f.with_suffix(".txt") for f in files)])
+    check_output(
+        output, overwrite=overwrite, inputs=[*files, *(f.with_suffix(".txt") for f in files)]
+    )
     saved = clarify_models.load(Repairer, model)
     way, manners, clips, problems, seconds = Repairing(saved.model, saved.weights), [], [], [], 0.0
     for number, path in enumerate(files):
@@ -150,7 +157,10 @@ def adapt_speaker(
     manner = summed(manners)
     share = min(_MANNER_FRAMES / np.asarray(manner.counts)[-1], 1)
     manner = jax.tree.map(lambda each: (share * each).astype(np.float32), manner)
-    columns, rng = [np.concatenate(each) for each in zip(*clips, strict=True)], np.random.default_rng(seed)
+    columns, rng = (
+        [np.concatenate(each) for each in zip(*clips, strict=True)],
+        np.random.default_rng(seed),
+    )
     offsets = jax.tree.map(lambda each: np.zeros(each.shape, np.float32), _tuned(saved.weights))
     state = jax.jit(_OPTIMISER.init)(offsets)
     for step in range(_STEPS):

@@ -123,7 +123,9 @@ def cluster_dysarthria(
     check([group for group, _ in found])
     groups, summaries = map(np.array, zip(*found, strict=True))
     is_control = groups == CONTROL
-    clusters = Clusters.fit(summaries[~is_control], summaries[is_control], clusters=count, seed=seed)
+    clusters = Clusters.fit(
+        summaries[~is_control], summaries[is_control], clusters=count, seed=seed
+    )
     saved.write_clusters(clusters)
     normal = np.array([clusters.is_normal(each) for each in summaries])
     return {str(group): float(normal[groups == group].mean()) for group in np.unique(groups)}

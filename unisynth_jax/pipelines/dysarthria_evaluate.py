@@ -28,12 +28,16 @@ _AUDIO = "audio"
 _log = logging.getLogger(__name__)
 
 
-def _clarifier(system: str, repairer: PathLike | None, duta: PathLike | None, seed: int) -> Clarifier:
+def _clarifier(
+    system: str, repairer: PathLike | None, duta: PathLike | None, seed: int
+) -> Clarifier:
     if system not in SYSTEMS:
         raise UnisynthError(f"system: expected {', '.join(SYSTEMS)}, not {system!r}")
     method: Any = system.removesuffix("-no-speaker")
     model = duta if Options(method).diffuses else repairer
-    return Clarifier(Options(method, channels="mix", model=model, seed=seed, hears_speaker=method == system))
+    return Clarifier(
+        Options(method, channels="mix", model=model, seed=seed, hears_speaker=method == system)
+    )
 
 
 def evaluate_dysarthria(

@@ -51,7 +51,9 @@ def impair(
     first, *_, last = speech.places(1.0)
     kept = (made.places >= first) & (made.places < last)
     # The mean that sets the noise's level is over the kept frames, repeated to a fixed shape.
-    floor = _noise_floor(np.resize(made.envelope[kept], made.envelope.shape), below_db=NOISE_BELOW_DB)
+    floor = _noise_floor(
+        np.resize(made.envelope[kept], made.envelope.shape), below_db=NOISE_BELOW_DB
+    )
     envelope = Spool.of(np.asarray(impairment.with_noise(made.envelope, floor))[kept])
     mel = voiced_spool(envelope, made.f0_hz[kept])
     vocoded = Spool.from_blocks(EmbeddedVocoder().synthesise(mel, made.f0_hz[kept], seed=seed))
@@ -71,7 +73,9 @@ def simulate_dysarthria(
     """`severity` is "mild", "moderate" or "severe". The other arguments are those of `convert`."""
     check_seed(seed)
     if severity not in impairment.SEVERITIES:
-        raise UnisynthError(f"severity: expected {', '.join(impairment.SEVERITIES)}, not {severity!r}")
+        raise UnisynthError(
+            f"severity: expected {', '.join(impairment.SEVERITIES)}, not {severity!r}"
+        )
     jobs = plan_jobs(results.listed(sources), output, overwrite=overwrite)
     system = load_system(None)
 
