@@ -1,6 +1,7 @@
-"""The figures of docs/scores.md.
+"""The figures of docs/scores.md and docs/songs.md.
 
 python benchmarks/scores.py partitura SCORES    MusicXML's notes against partitura's
+python benchmarks/scores.py seconds SCORES      the length of each song against music21's
 python benchmarks/scores.py versions CORPUS     whether a version finds its other piece
 """
 
@@ -16,6 +17,7 @@ from unisynth_jax.audio.reading import read_recording
 from unisynth_jax.features.version import version_of
 from unisynth_jax.scores.musicxml import parse_musicxml
 from unisynth_jax.scores.reading import find_scores
+from unisynth_jax.scores.song_reading import read_song
 from unisynth_jax.scores.xml_files import read_tree
 
 _TOLERANCE_QUARTERS = 0.002
@@ -56,6 +58,20 @@ def against_partitura(folder: Path) -> None:
         print(path.stem, len(near), *counts, sep="\t")
 
 
+def seconds(folder: Path) -> None:
+    import music21
+
+    print("score", "sung", "without fermatas", "music21", sep="\t")
+    for path in find_scores([folder]):
+        played = music21.converter.parse(path).expandRepeats().flatten()
+        theirs = sum(
+            mark.durationToSeconds(end - start)
+            for start, end, mark in played.metronomeMarkBoundaries()
+        )
+        lengths = read_song(path).seconds, read_song(path, fermata=1).seconds, theirs
+        print(path.stem, *(f"{each:.1f}" for each in lengths), sep="\t")
+
+
 def versions(corpus: Path, most: int = 48) -> None:
     def embedding(path: Path) -> np.ndarray:
         recording = read_recording(path)
@@ -73,7 +89,7 @@ def versions(corpus: Path, most: int = 48) -> None:
 
 
 if __name__ == "__main__":
-    jobs = {"partitura": against_partitura, "versions": versions}
+    jobs = {"partitura": against_partitura, "seconds": seconds, "versions": versions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("folder", type=Path)

@@ -9,7 +9,7 @@ from unisynth_jax.scores.notes import Notes
 from unisynth_jax.scores.songs import Line, Remark, SungNote, Syllable
 from unisynth_jax.scores.vocal.syllables import closed
 
-MAX_LINES = 64
+MAX_LINES, MAX_PARTS = 64, 256
 # It counts repeats.
 MAX_SUNG_NOTES = 100_000
 # Times closer than this are the same.
@@ -85,6 +85,11 @@ def check_count(notes: int) -> None:
         raise ValueError(
             f"its voices have more than the limit of {MAX_SUNG_NOTES:,} notes and marks"
         )
+
+
+def check_parts(parts: int) -> None:
+    if parts > MAX_PARTS:
+        raise ValueError(f"it has more than the limit of {MAX_PARTS} parts or staves")
 
 
 def without_overlaps(tones: Iterable[Tone]) -> list[Tone]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from unisynth_jax.scores.notes import USUAL_VELOCITY
+from unisynth_jax.scores.parts import Bar
 from unisynth_jax.scores.timeline import DECIMALS, Clock, Part, Route, marks_of
 from unisynth_jax.scores.vocal.drafts import Levels
 from unisynth_jax.scores.vocal.markings import words_of
@@ -22,25 +23,33 @@ _WORDS = re.compile(r"\b(?:(cresc)|decresc|dim(?:in\w*)?\b)", re.IGNORECASE)
 _NUDGE_S = 1e-5
 
 
+def _signs(bar: Bar) -> Iterator[tuple[float, str, str]]:
+    """The time, number and kind of each end of a hairpin. A word has no number."""
+    for at, _, direction in bar.unplayed:
+        for wedge in direction.findall("direction-type/wedge")[:2]:
+            yield at, wedge.get("number") or "1", wedge.get("type", "")
+        if word := _WORDS.search(words_of(direction)):
+            yield at, "", "crescendo" if word[1] else "diminuendo"
+
+
 def _swells(route: Route, bars: Part) -> Iterator[tuple[float, float, float, int]]:
     """The start, end, reach and way of each."""
+    signs = [list(_signs(bar)) for bar in bars]
     begun, previous = dict[str, tuple[float, int]](), -1
     for bar_start, index in route:
         if index != previous + 1:
             yield from ((start, bar_start, 0, way) for start, way in begun.values())
             begun.clear()
         previous = index
-        for at, _, direction in bars[index].unplayed if index < len(bars) else ():
+        for at, number, kind in signs[index] if index < len(bars) else ():
             now = round(bar_start + at, DECIMALS)
-            for wedge in direction.iterfind("direction-type/wedge"):
-                number, kind = wedge.get("number", "1"), wedge.get("type", "")
-                if kind != "continue" and number in begun:
-                    start, way = begun.pop(number)
-                    yield start, now, _HAIRPIN_REACH, way
-                if kind in _WAYS:
-                    begun[number] = now, _WAYS[kind]
-            if word := _WORDS.search(words_of(direction)):
-                yield now, now + _WORD_LENGTH, _WORD_REACH, 1 if word[1] else -1
+            if kind != "continue" and number in begun:
+                start, way = begun.pop(number)
+                yield start, now, _HAIRPIN_REACH, way
+            if not number:
+                yield now, now + _WORD_LENGTH, _WORD_REACH, _WAYS[kind]
+            elif kind in _WAYS:
+                begun[number] = now, _WAYS[kind]
 
 
 def _corners(route: Route, bars: Part) -> list[tuple[float, float]]:

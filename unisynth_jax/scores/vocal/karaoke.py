@@ -20,13 +20,13 @@ from unisynth_jax.scores.vocal.drafts import (
     Tone,
     are_sung,
     check_count,
+    check_parts,
     stepped_levels,
     without_overlaps,
 )
 from unisynth_jax.scores.vocal.dynamics import DB_A_VELOCITY
 from unisynth_jax.scores.vocal.midi_lyrics import decoded, words_by_track
 
-_MAX_PARTS = 256
 # Karaoke shows a syllable a little before its note.
 _LYRIC_SLACK_S = 0.15
 _MELODY = re.compile(r"melod|lead|vocal|voice|vox", re.IGNORECASE)
@@ -108,8 +108,7 @@ def _parts(events: Sequence[Event], ticks_a_beat: int) -> list[_Part]:
         for key, own in channels.items()
         if any(e[4].type == "note_on" and e[4].velocity for e in own)
     )
-    if len(played) > _MAX_PARTS:
-        raise ValueError(f"it has more than the limit of {_MAX_PARTS} parts")
+    check_parts(len(played))
     bar, counts = _bar_numbers(events, ticks_a_beat), collections.Counter(t for t, _ in played)
     end, parts = (*events[-1][:3], None, None), []
     for track, channel in played:

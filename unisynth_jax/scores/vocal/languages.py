@@ -12,9 +12,9 @@ _COMMON_WORDS = {
     "Italian": "il che di non mio mia per un una io è del nel con più ti mi sei cor amor della gli",
     "Spanish": "el los las y que mi tu un una por con del es yo para amor como",
     "Latin": "et est non cum ad qui nobis deus dei deo domine dominus te tu nos ave sanctus pro "
-    "gloria mea tua ut",
+    "gloria mea tua ut per",
 }
-_SCRIPTS = {
+SCRIPTS = {
     "Japanese": "[\u3040-\u30ff]",
     "Korean": "[\uac00-\ud7af]",
     "Cyrillic": "[\u0400-\u04ff]",
@@ -25,7 +25,7 @@ _FEWEST_WORDS = 2
 
 def language_of(text: str) -> str | None:
     """None unless one language has at least twice the evidence of any other."""
-    if script := next((name for name, marks in _SCRIPTS.items() if re.search(marks, text)), None):
+    if script := next((name for name, marks in SCRIPTS.items() if re.search(marks, text)), None):
         return script
     words = set(re.findall(r"[^\W\d]+", text.lower()))
     *_, (second, _), (most, language) = sorted(

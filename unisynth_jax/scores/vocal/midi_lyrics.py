@@ -13,7 +13,7 @@ _TAGS = re.compile(r"\{[@#][^{}]*\}")
 # Karaoke begins lines and pages with these.
 _BREAKS = re.compile(r"\\[rn](?![^\W\d])|[/\\<>^\r\n\0]")
 # With spaces at this share of its syllables' edges, a track's spaces tell where its words end.
-_SPACED_SHARE = 0.25
+_SPACED_SHARE = 0.2
 
 
 def decoded(texts: Sequence[str]) -> list[str]:
@@ -25,7 +25,7 @@ def decoded(texts: Sequence[str]) -> list[str]:
 
 def _words(times_s: Sequence[float], written: Sequence[str]) -> list[Tone]:
     plain = [_TAGS.sub("", text) for text in decoded(written)]
-    spaces = sum(text.startswith(" ") or text.endswith(" ") for text in plain)
+    spaces = sum(text.startswith((" ", "/", "\\")) or text.endswith(" ") for text in plain)
     is_spaced = spaces >= _SPACED_SHARE * len(plain)
     words = list[Tone]()
     for now_s, text in zip(times_s, (_BREAKS.sub(" ", each) for each in plain), strict=True):

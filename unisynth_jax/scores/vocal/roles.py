@@ -13,7 +13,8 @@ _RANGES = {
     "Bass": r"bass(?:es?|o|i|us)?|baß|bajo|b",
 }
 _RANGE = re.compile("|".join(rf"\b({each})(?![^\W\d])" for each in _RANGES.values()), re.IGNORECASE)
-_CHOIR = re.compile(r"\b(choir|chor(us|ale?)?|ch(oe|œ)ur|coro|(wo)?men|[satb]{2,8})\b", re.I)
+_INITIALS = "(?=[SATB]{2})S*A*T*B*"
+_CHOIR = re.compile(rf"\b(choir|chor(us|ale?)?|ch(oe|œ)ur|coro|(wo)?men|(?-i:{_INITIALS}))\b", re.I)
 _SOLO = re.compile(r"\b(vocals?|voices?|vox|voix|voce|canto|gesang|singstimme|singer)\b", re.I)
 _FILLERS = re.compile(r"\b(i+|iv|and|or|und|et|solo|tutti|div|st|nd|part|lead)\b|[\W\d_]", re.I)
 _FOUR_PARTS = ("Soprano", "Alto", "Tenor", "Bass")
@@ -26,7 +27,7 @@ def tidy_name(text: str) -> str:
 
 
 def ranges_in(name: str) -> list[str]:
-    spelled = " ".join(name) if re.fullmatch("[SATB]+", name) else name
+    spelled = " ".join(name) if re.fullmatch(_INITIALS, name) else name
     return [list(_RANGES)[(each.lastindex or 1) - 1] for each in _RANGE.finditer(spelled)]
 
 

@@ -17,7 +17,7 @@ from unisynth_jax.scores.songs import Remark
 from unisynth_jax.scores.timeline import Clock, Timeline, clock, lay_out, measures_of
 from unisynth_jax.scores.vocal import markings, roles, staves, verses, voices
 from unisynth_jax.scores.vocal.borrowing import count_shared_onsets
-from unisynth_jax.scores.vocal.drafts import Draft, Singer, Tone, check_count
+from unisynth_jax.scores.vocal.drafts import Draft, Singer, Tone, check_count, check_parts
 from unisynth_jax.scores.vocal.dynamics import levels_of
 from unisynth_jax.scores.vocal.fermatas import with_fermatas
 from unisynth_jax.scores.xml_files import read_tree
@@ -114,16 +114,24 @@ def _is_polyphonic(staff: _Staff) -> bool:
     return staves.divided_share(staff.tones) >= _DUET_SHARE
 
 
-def _lines(
-    own: Sequence[_Staff], *, is_choir: bool, is_keyboard: bool
-) -> Iterator[list[list[Tone]]]:
-    """For each staff of one part."""
-    for staff in own:
-        count = max(staves.thicknesses(staff.tones), default=1)
-        if count > 1 and not is_keyboard and (is_choir or _is_polyphonic(staff)):
-            yield staves.divide(staff.tones, min(count, staves.MAX_LINES_ON_A_STAFF))
-        else:
-            yield [staves.solo(staff.tones)]
+def _lines(staff: _Staff, *, is_choir: bool) -> list[list[Tone]]:
+    count = max(staves.thicknesses(staff.tones), default=1)
+    if count > 1 and (is_choir or _is_polyphonic(staff)):
+        return staves.divide(staff.tones, min(count, staves.MAX_LINES_ON_A_STAFF))
+    return [staves.solo(staff.tones)]
+
+
+def _is_right_hand(timeline: Timeline, sung: Sequence[_Staff]) -> bool:
+    """Whether the words are over a piano arrangement, whose top notes are the tune."""
+    if len(sung) != 1 or _is_vocal(timeline.listed[sung[0].part]) is not False:
+        return False
+    notes = (note for bar in timeline.parts[sung[0].part] for note in bar.notes)
+    return any(voices.staff_of(note.element) != sung[0].number for note in notes)
+
+
+def _top_notes(staff: _Staff) -> _Staff:
+    tops = [tone._replace(pitches=tone.pitches[:1]) for tone in staff.tones]
+    return staff._replace(tones=[tone for tone in tops if tone.voice == staff.words[0].voice])
 
 
 def _in_its_octave(name: str, tones: Sequence[Tone]) -> Sequence[Tone]:
@@ -151,14 +159,7 @@ def _singers(
     is_choir = len(kept) > 2 or (len(kept) == 2 and any(map(_is_polyphonic, kept)))
     for part, group in itertools.groupby(kept, lambda staff: staff.part):
         own, name = list(group), names[part]
-        is_instrument = _is_vocal(timeline.listed[part]) is False
-        by_staff = list(
-            _lines(
-                own,
-                is_choir=is_choir or roles.names_a_choir(name),
-                is_keyboard=is_instrument and len(kept) == 1 and _has_other_staff(timeline, own[0]),
-            )
-        )
+        by_staff = [_lines(each, is_choir=is_choir or roles.names_a_choir(name)) for each in own]
         unsung = [tone for staff in ossias if staff.part == part for tone in staff.notes]
         by_staff[0][0] = staves.remark_under(by_staff[0][0], unsung)
         levels_db = levels_of(timeline.route, timeline.parts[part], seconds)
@@ -166,11 +167,6 @@ def _singers(
         for line_name, tones in zip(line_names, itertools.chain(*by_staff), strict=True):
             if tones:
                 yield Singer(line_name, part, _in_its_octave(line_name, tones), levels_db)
-
-
-def _has_other_staff(timeline: Timeline, staff: _Staff) -> bool:
-    notes = (note for bar in timeline.parts[staff.part] for note in bar.notes)
-    return any(voices.staff_of(note.element) != staff.number for note in notes)
 
 
 def _accompaniment(timeline: Timeline, sung: Sequence[_Staff], seconds: Clock) -> Notes:
@@ -221,6 +217,7 @@ def read_sheet(
             own, route=timeline.route, seconds=seconds, verses=due, usual=usual
         ).items()
     ]
+    check_parts(len(found))
     sung = _sung_staves([staff for staff in found if staff.notes], kinds)
     names = [_name(each) or f"Part {n}" for n, each in enumerate(timeline.listed, 1)]
     remarks = [
@@ -228,6 +225,9 @@ def read_sheet(
         *markings.on_score(timeline, has_tempo=tempo is not None),
         *(each for part in sorted({s.part for s in sung}) for each in _cues(timeline, part)),
     ]
-    singers = list(_singers(timeline, sung, names, seconds))
-    accompaniment = _accompaniment(timeline, sung, seconds)
+    is_doubled = _is_right_hand(timeline, sung)
+    singers = list(
+        _singers(timeline, [_top_notes(sung[0])] if is_doubled else sung, names, seconds)
+    )
+    accompaniment = _accompaniment(timeline, [] if is_doubled else sung, seconds)
     return Draft(names, singers, accompaniment, seconds(timeline.end), remarks)

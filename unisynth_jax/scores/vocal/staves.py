@@ -28,7 +28,7 @@ def thicknesses(tones: Sequence[Tone]) -> list[int]:
 
 
 def divided_share(tones: Sequence[Tone]) -> float:
-    """Of its onsets, those at which it has two notes, or a note in each of two voices by turns."""
+    """Of its onsets, those at which more than one note sounds."""
     counts = thicknesses(tones)
     return sum(count > 1 for count in counts) / max(len(counts), 1)
 

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores.songs import Syllable
-from unisynth_jax.scores.vocal.languages import language_of
+from unisynth_jax.scores.vocal.languages import SCRIPTS, language_of
 from unisynth_jax.scores.vocal.syllables import split_lyric, text_of
 
 # So many syllables in a row that a verse lacks are a refrain, and not its melisma.
@@ -65,7 +65,7 @@ def check_verse(verse: str | int | None, printed: Sequence[int], name: str) -> i
 
 
 def by_language(printed: Iterable[Lyrics]) -> list[list[int]]:
-    """The verses of each language. One whose language is unclear goes with the first."""
+    """The verses of each language. An unclear one goes with the first, if their script is one."""
     verses = collections.defaultdict[int, list[Lyric]](list)
     for number, lyric in itertools.chain.from_iterable(each.items() for each in printed):
         verses[number].append(lyric)
@@ -77,7 +77,7 @@ def by_language(printed: Iterable[Lyrics]) -> list[list[int]]:
     groups = collections.defaultdict[str | None, list[int]](list)
     first = next(filter(None, stated.values()), None)
     for number, language in stated.items():
-        groups[language or first].append(number)
+        groups[language or (None if first in SCRIPTS else first)].append(number)
     return list(groups.values())
 
 

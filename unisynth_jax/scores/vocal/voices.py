@@ -15,6 +15,7 @@ from unisynth_jax.scores.vocal.verses import Lyrics, Place, read_lyrics, sung_ly
 
 ALTERNATIVES = "alternative notes are not sung"
 
+_MAX_VOICES = 32
 _GRACE_S, _WORDED_GRACE_S = 0.08, 0.14
 _OCCASIONAL_SHARE = 0.2
 
@@ -182,15 +183,19 @@ def play_staves(
             is_passed = is_extra and chord.staff in supplied and due not in chord.lyrics
             place = Place({} if is_passed else chord.lyrics, due, step)
             voices[chord.staff, chord.tone.voice].append((chord, *span, place))
+    if len(voices) > _MAX_VOICES:
+        raise ValueError(f"a part has more than the limit of {_MAX_VOICES} voices")
     staves = collections.defaultdict[int, list[Tone]](list)
     for (staff, _), own in sorted(voices.items()):
         played, is_silent = list[tuple[Tone, bool]](), True
+        verse = None
         lyrics = sung_lyrics([place for *_, place in own], usual)
-        for (chord, onset_s, offset_s, _), lyric in zip(own, lyrics, strict=True):
+        for (chord, onset_s, offset_s, place), lyric in zip(own, lyrics, strict=True):
+            is_silent, verse = is_silent or place.verse != verse, place.verse
             tone = chord.tone._replace(onset_s=onset_s, offset_s=offset_s)
             if lyric:
                 tone = tone._replace(syllables=lyric.syllables, is_extended=lyric.is_extended)
-            # After a rest, a note with words only in other verses is a pickup that this one lacks.
+            # A phrase's first note, with words only in other verses, is a pickup that this lacks.
             elif chord.lyrics and (is_silent or not follows(played[-1][0], tone)):
                 is_silent = True
                 continue
