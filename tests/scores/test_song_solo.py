@@ -182,6 +182,7 @@ def test_without_fermatas_the_times_are_those_of_read_notes(tmp_path):
         ("< C4=a ! > C4=b ! C4=c", [0, 2.8, 2.8, 0, 0, 0]),
         ("< C4=a ! p C4=b", [0, 2.8, -5.5, -5.5]),
         ("< C4=a ! < C4=b ! < C4=c !", [0, 2.8, 2.8, 4.3, 4.3, 4.3]),
+        ("cresc. < C4=a ! C4=b", [0, 2.8, 2.8, 2.8]),
         ("< C4=a ! :|", [0, 2.8, 0, 2.8]),
     ],
 )
@@ -201,6 +202,12 @@ def test_a_soloists_alternative_notes_are_no_duet(tmp_path, alternative):
     assert pitches(song) == {"Voice": [60, 62, 64, 65, 67]}
     assert remarks(song) == [("5", "alternative notes are not sung")]
     assert not len(song.accompaniment)
+
+
+def test_an_ossia_in_a_part_of_its_own_is_not_sung(tmp_path):
+    song = sing(tmp_path, "Ossia: r | C5=b", "Voice: C4=a | D4=b")
+    assert pitches(song) == {"Voice": [60, 62]}
+    assert remarks(song) == [("2", "alternative notes are not sung")]
 
 
 def test_ignored_markings_are_listed_once_by_bar(tmp_path):

@@ -154,7 +154,7 @@ def _share_staccato(notes: list[Written]) -> None:
 
 def read_part(part: Element, listed: Element) -> list[Bar]:
     """`listed` is its `score-part`. A value that makes no sense raises a `ValueError`."""
-    sounds, bars = _sounds(part, listed), []
+    sounds, bars = _sounds(part, listed), list[Bar]()
     divisions, shift, metre = 1.0, 0, 4.0
     for measure in part.iterfind("measure"):
         number = " ".join(measure.get("number", str(len(bars) + 1)).split())

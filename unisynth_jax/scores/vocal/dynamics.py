@@ -55,7 +55,8 @@ def _swells(route: Route, bars: Part) -> Iterator[tuple[float, float, float, int
 def _corners(route: Route, bars: Part) -> list[tuple[float, float]]:
     """Times and velocities, to be joined by straight lines."""
     marks = marks_of(route, [bars], "dynamics", USUAL_VELOCITY)
-    swells = sorted(each for each in _swells(route, bars) if each[1] > each[0])
+    # A hairpin may be printed on both staves, or together with its word.
+    swells = sorted({each[0]: each for each in _swells(route, bars) if each[1] > each[0]}.values())
     starts = [each[0] for each in swells]
     corners, limits = list[tuple[float, float]](), [*marks[1:], (float("inf"), 0)]
     for (time, printed), (limit, goal) in zip(marks, limits, strict=True):

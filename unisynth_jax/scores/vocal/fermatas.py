@@ -5,7 +5,7 @@ import collections
 import itertools
 from collections.abc import Iterator, Sequence
 
-from unisynth_jax.scores.parts import Bar
+from unisynth_jax.scores.parts import Bar, Unplayed, Written
 from unisynth_jax.scores.timeline import DECIMALS, Timeline
 
 
@@ -15,10 +15,11 @@ def _holds(bars: Sequence[Bar]) -> Iterator[tuple[float, float]]:
     Of fermatas that overlap only the first to end counts, since a long rest with one waits for
     whoever is playing.
     """
+    written: list[Written | Unplayed] = [note for bar in bars for note in bar.notes]
+    written += [each for bar in bars for each in bar.unplayed]
     spans = sorted(
         (round(each.start + each.length, DECIMALS), round(each.start, DECIMALS))
-        for bar in bars
-        for each in (*bar.notes, *bar.unplayed)
+        for each in written
         if each.length and each.element.find("notations/fermata") is not None
     )
     onsets = sorted(round(note.start, DECIMALS) for bar in bars for note in bar.notes if spans)

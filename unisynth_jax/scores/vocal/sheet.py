@@ -26,6 +26,8 @@ from unisynth_jax.scores.xml_files import read_tree
 _DUET_SHARE = 0.25
 # A staff that does not say whose it is, is sung if it has a note for this share of the syllables.
 _HYMN_SHARE = 0.8
+# It must also have few notes besides, and few at a time.
+_HYMN_ONSETS_A_SYLLABLE, _HYMN_THICKNESS = 1.7, 2.2
 _OSSIA_SHARE = 0.25
 _HUMAN_RANGE = range(36, 85)
 _LONGEST_PICKUP = 4
@@ -82,10 +84,10 @@ def _fits_words(staff: _Staff, words: Sequence[Tone]) -> bool:
     """As the lower staff of a hymn does, and a pianist's left hand does not."""
     notes = staff.notes
     is_singable = all(pitch in _HUMAN_RANGE for tone in notes for pitch in tone.pitches)
-    if not is_singable or statistics.fmean(staves.thicknesses(notes) or [3]) > 2.2:
+    if not is_singable or statistics.fmean(staves.thicknesses(notes) or [1]) > _HYMN_THICKNESS:
         return False
-    onsets = len({tone.onset_s for tone in notes})
-    return count_shared_onsets(words, notes) >= _HYMN_SHARE * max(len(words), onsets * 0.75)
+    onsets, shared = len({tone.onset_s for tone in notes}), count_shared_onsets(words, notes)
+    return shared >= _HYMN_SHARE * len(words) and onsets <= _HYMN_ONSETS_A_SYLLABLE * shared
 
 
 def _is_ossia(staff: _Staff, main: _Staff) -> bool:
@@ -130,8 +132,9 @@ def _is_right_hand(timeline: Timeline, sung: Sequence[_Staff]) -> bool:
 
 
 def _top_notes(staff: _Staff) -> _Staff:
-    tops = [tone._replace(pitches=tone.pitches[:1]) for tone in staff.tones]
-    return staff._replace(tones=[tone for tone in tops if tone.voice == staff.words[0].voice])
+    voice = staff.words[0].voice
+    tops = [tone._replace(pitches=tone.pitches[:1]) for tone in staff.tones if tone.voice == voice]
+    return staff._replace(tones=tops)
 
 
 def _in_its_octave(name: str, tones: Sequence[Tone]) -> Sequence[Tone]:
@@ -155,12 +158,17 @@ def _singers(
 ) -> Iterator[Singer]:
     mains = {s.part: s for s in sorted(sung, key=lambda staff: len(staff.notes))}
     ossias = [s for s in sung if s is not mains[s.part] and _is_ossia(s, mains[s.part])]
+    named = [staff for staff in sung if "ossia" in names[staff.part].lower()]
+    ossias += named if len(named) < len(sung) else []
     kept = [staff for staff in sung if not any(staff is each for each in ossias)]
+    kept_parts = {staff.part for staff in kept}
     is_choir = len(kept) > 2 or (len(kept) == 2 and any(map(_is_polyphonic, kept)))
     for part, group in itertools.groupby(kept, lambda staff: staff.part):
         own, name = list(group), names[part]
         by_staff = [_lines(each, is_choir=is_choir or roles.names_a_choir(name)) for each in own]
-        unsung = [tone for staff in ossias if staff.part == part for tone in staff.notes]
+        # A part that is all ossia belongs to the first singer.
+        beside = (s for s in ossias if part == (s.part if s.part in kept_parts else kept[0].part))
+        unsung = [tone for staff in beside for tone in staff.notes]
         by_staff[0][0] = staves.remark_under(by_staff[0][0], unsung)
         levels_db = levels_of(timeline.route, timeline.parts[part], seconds)
         line_names = roles.line_names(name, list(map(len, by_staff)))
