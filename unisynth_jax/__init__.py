@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from unisynth_jax.data.prepared import PreparedCorpus
     from unisynth_jax.errors import UnisynthError
     from unisynth_jax.pipelines.adapt import adapt
+    from unisynth_jax.pipelines.align import align
     from unisynth_jax.pipelines.convert import convert, convert_array
     from unisynth_jax.pipelines.cover import cover
     from unisynth_jax.pipelines.embeddings import trill_embeddings
@@ -40,6 +41,7 @@ __all__ = [
     "Voice",
     "Written",
     "adapt",
+    "align",
     "convert",
     "convert_array",
     "cover",
@@ -67,6 +69,7 @@ _HOMES = {
     "data.prepared": ("PreparedCorpus",),
     "errors": ("UnisynthError",),
     "pipelines.adapt": ("adapt",),
+    "pipelines.align": ("align",),
     "pipelines.convert": ("convert", "convert_array"),
     "pipelines.embeddings": ("trill_embeddings",),
     "pipelines.export": ("export",),

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from unisynth_jax.cli.commands import SELF_CONTAINED
 from unisynth_jax.cli.options import (
     add_channels,
+    add_language,
     add_model,
     add_output,
     add_sampling,
@@ -73,7 +74,7 @@ def _add_prepare(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "corpus",
         metavar="CORPUS",
-        help="one performer in each subfolder; or LibriSpeech, VCTK, LJSpeech, VocalSet, "
+        help="one performer in each subfolder; or LibriSpeech, VCTK, LJSpeech, VocalSet, CSD, "
         "MAESTRO, MusicNet or Slakh",
     )
     command.add_argument("--name", required=True, help="of the dataset and of its seqio task")
@@ -118,6 +119,16 @@ def _add_prepare(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument(
         "--sing-every", type=int, default=0, metavar="N", help="also sing one spoken take in N"
+    )
+    command.add_argument(
+        "--align", action="store_true", help="label each frame with its phone and note"
+    )
+    add_language(command)
+    command.add_argument(
+        "--no-check",
+        dest="check",
+        action="store_false",
+        help="do not compare singing with the pitches of its scores",
     )
     command.add_argument(
         "--beam",

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import unisynth_jax
-from unisynth_jax.cli import cover, evaluate, listen, make_corpus, render, study, transcribe
+from unisynth_jax.cli import align, cover, evaluate, listen, make_corpus, render, study, transcribe
 from unisynth_jax.cli.display import progress_bar, show, show_notices
 
 Options = dict[str, Any]
@@ -54,6 +54,8 @@ def _prepare(options: Options) -> None:
         corpus = unisynth_jax.prepare(**options, progress=advance)
     for line in corpus.skipped:
         print("unisynth: skipped", line, file=sys.stderr)
+    for line in corpus.score_report() if options["check"] else ():
+        print("unisynth: score check:", line, file=sys.stderr)
     performers = sorted({name for split in corpus.seconds.values() for name in split})
     width = max(map(len, [*performers, "performer"]))
     show(f"{'performer':{width}}" + "".join(f"{split + ' hours':>18}" for split in corpus.seconds))
@@ -76,6 +78,7 @@ def _export(options: Options) -> None:
 
 # Each of these modules holds its command's `SUMMARY`, `add_arguments` and `run`.
 SELF_CONTAINED = {
+    "align": align,
     "cover": cover,
     "transcribe": transcribe,
     "render": render,

@@ -12,6 +12,13 @@ def add_model(command: argparse.ArgumentParser, meaning: str = "a saved model's 
     command.add_argument("--model", help=f"{meaning} (default: the starter)")
 
 
+def add_language(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--language",
+        help="english, japanese, latin or german (default: english, or japanese for kana)",
+    )
+
+
 def add_voice(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--voice",

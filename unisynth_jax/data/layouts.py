@@ -23,8 +23,12 @@ _KINDS: dict[str, _Kind] = {
     "LJSpeech": "speech",
     "VCTK": "speech",
     "VocalSet": "singing",
+    "CSD": "singing",
     **dict.fromkeys(published_music.LAYOUTS, "instrumental"),
 }
+OLDER_LAYOUTS = ("LibriSpeech", "LJSpeech", "VCTK", "VocalSet")
+_SONG_SUFFIXES = (".musicxml", ".mxl", ".ust", ".mid", ".midi")
+_HTS_SUFFIXES = (".full.lab", ".lab")
 # Only its name tells `wavs/PERFORMER/clip` from `PERFORMER/ALBUM/clip`.
 _WRAPPER = re.compile(
     r"audios?|clips|data|dataset|flac|mp3|raw|recordings|wavs?|train|dev|val|valid|test", re.I
@@ -32,6 +36,7 @@ _WRAPPER = re.compile(
 _LIBRISPEECH = re.compile(r"/(\d+)/(\d+)/\1-\2-\d{4}$")
 _LJSPEECH = re.compile(r"([^/]*)/wavs/(LJ\d{3})-\d{4}$")
 _VCTK = re.compile(r"/(p[23]\d\d|s5)/(\1_\d{3})(?:_mic([12]))?$")
+_CSD = re.compile(r"/(?:english|korean)/wav/(((?:en|kr)\d{3})[ab])$")
 _VOCALSET = re.compile(
     r"(/FULL)?/((?:fe)?male\d+)/((?:arpeggios|excerpts|long_tones|scales)/([^/]+)/[^/]+)$"
 )
@@ -47,6 +52,7 @@ class Clip:
     """Paths are relative to the root. Clips that share a `recording` are held out together.
 
     `scores` play together, and `split` is the one that the corpus's makers chose.
+    `songs` may hold the words and notes that were sung, and `hts` their labels; the best is first.
     """
 
     path: str
@@ -58,6 +64,8 @@ class Clip:
     # A prepared corpus is recognised by its clips' text, which these must not change for vocals.
     scores: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     split: str = dataclasses.field(default="", repr=False)
+    songs: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    hts: tuple[str, ...] = dataclasses.field(default=(), repr=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,16 +92,22 @@ class _Place:
     rank: int = 0
     scores: tuple[str, ...] = ()
     split: str = ""
+    songs: tuple[str, ...] = ()
 
 
 def list_corpus(
-    root: epath.Path, *, skip: Sequence[epath.Path] = (), music_layouts: bool = True
+    root: epath.Path,
+    *,
+    skip: Sequence[epath.Path] = (),
+    music_layouts: bool = True,
+    newer_layouts: bool = True,
 ) -> Listing:
     """Lists the audio below `root`, apart from hidden names and the folders in `skip`.
 
     Each clip is read by the layout that its own path fits, so a stray file spoils nothing.
     Unless all fit the same published layout, the whole is called "folders" and has no kind.
-    Without `music_layouts`, the published corpora of music are folders too.
+    Without `music_layouts`, the published corpora of music are folders too, and without
+    `newer_layouts`, those that came with format 3.
     """
     if not root.is_dir():
         raise UnisynthError(f"{root}: {'is not a folder' if root.exists() else 'no such folder'}")
@@ -108,7 +122,10 @@ def list_corpus(
     archives, places = published_music.Archives(top), dict[str, _Place]()
     for path, stem in stems.items():
         if not (music := archives.place(stem) if music_layouts else None):
-            places[path] = _published(f"{prefix}/{stem}", stem) or _in_folders(stem, homes, name)
+            known = _published(f"{prefix}/{stem}", stem)
+            if not known or not (newer_layouts or known.layout in OLDER_LAYOUTS):
+                known = _in_folders(stem, homes, name)
+            places[path] = known
         elif music.split != published_music.LEFT_OUT:
             places[path] = _Place(
                 music.layout, music.version, stem, scores=music.scores, split=music.split
@@ -134,7 +151,13 @@ def list_corpus(
         alignment = beside.get(f"{stem}.textgrid", "")
         found = (beside[stem + suffix] for suffix in SCORE_SUFFIXES if stem + suffix in beside)
         labels = text, place.technique, alignment, place.scores or tuple(found)[:1], place.split
-        clips.append(Clip(path, place.performer, place.recording, *labels))
+        songs, hts = (
+            tuple(beside[stem + suffix] for suffix in suffixes if stem + suffix in beside)
+            for suffixes in (_SONG_SUFFIXES, _HTS_SUFFIXES)
+        )
+        clips.append(
+            Clip(path, place.performer, place.recording, *labels, place.songs or songs, hts)
+        )
     layouts = {place.layout for place in places.values()}
     layout = layouts.pop() if len(layouts) == 1 else "folders"
     problems = tuple(dict.fromkeys(transcripts.problems + archives.problems))
@@ -195,6 +218,10 @@ def _published(absolute: str, stem: str) -> _Place | None:
         speaker, name, microphone = match.groups("0")
         text = near(f"../../txt/{speaker}/{name}.txt")
         return _Place("VCTK", speaker, name, text_file=text, copy_of=name, rank=int(microphone))
+    if match := _CSD.search(absolute):
+        # One woman sings each song in two keys, `a` and `b`.
+        words, notes = near(f"../lyric/{match[1]}.txt"), near(f"../csv/{match[1]}.csv")
+        return _Place("CSD", "CSD", match[2], text_file=words, songs=(notes,))
     if match := _VOCALSET.search(absolute):
         # The folders are trusted, since some files are named after the wrong singer, or none.
         full, singer, take, technique = match.groups()

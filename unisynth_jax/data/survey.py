@@ -2,7 +2,7 @@
 
 import dataclasses
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
@@ -27,6 +27,15 @@ def _sample(path: epath.Path) -> tuple[int, int]:
         return 0, 0
 
 
+def mark_of(root: epath.Path, paths: Iterable[str]) -> str:
+    """It changes with any of these files."""
+    return _checksum(tuple((path, _sample(root / path)) for path in paths))
+
+
+def _checksum(facts: tuple[object, ...]) -> str:
+    return f"{zlib.crc32(ascii(facts).encode()):08x}"
+
+
 @dataclasses.dataclass(frozen=True)
 class Survey:
     """`sizes` has each clip's bytes. `note` changes with any clip, label, stem or split."""
@@ -45,15 +54,17 @@ class Survey:
         held_out: Collection[str] | None,
         validation_share: float,
         scored: bool,
+        aligned: bool = False,
     ) -> Self:
-        """Scores count only if it is `scored`."""
+        """Scores count only if it is `scored`, and songs and HTS labels if it is `aligned`."""
 
         def look(clip: Clip) -> tuple[int, str]:
             size, checksum = _sample(root / clip.path)
             facts = (size, checksum, clip, clip.alignment and _sample(root / clip.alignment))
             stem = _sample(find_stem(stems, clip.path)) if stems else ()
-            scores = tuple((path, _sample(root / path)) for path in clip.scores if scored)
-            return size, f"{zlib.crc32(ascii(facts + stem + scores).encode()):08x}"
+            labels = clip.scores * scored + (clip.songs + clip.hts) * aligned
+            scores = tuple((path, _sample(root / path)) for path in labels)
+            return size, _checksum(facts + stem + scores)
 
         clips = listing.clips
         published = splits.published_splits(clips, validation_share) if held_out is None else {}

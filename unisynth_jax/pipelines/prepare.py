@@ -16,11 +16,12 @@ from etils import epath
 
 from unisynth_jax import runtime
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.data import prepared, splits
-from unisynth_jax.data.layouts import Listing, list_corpus
+from unisynth_jax.data import prepared, score_findings, splits
+from unisynth_jax.data.layouts import OLDER_LAYOUTS, Listing, list_corpus
 from unisynth_jax.data.pairs import write_pairs
 from unisynth_jax.data.prepared import Kind, PreparedCorpus
 from unisynth_jax.data.records import Widths
+from unisynth_jax.data.score_check import check_scores
 from unisynth_jax.data.survey import Survey
 from unisynth_jax.data.takes import Take
 from unisynth_jax.data.workshop import Workshop
@@ -29,7 +30,8 @@ from unisynth_jax.features import separation, trill
 from unisynth_jax.features.paper import PaperParts, anchored
 from unisynth_jax.models.transcriber import Transcriber
 from unisynth_jax.pipelines.batch import PathLike
-from unisynth_jax.pipelines.systems import choose_extractors
+from unisynth_jax.pipelines.systems import check_aligns, choose_extractors
+from unisynth_jax.scores.pronouncing import parse_language
 from unisynth_jax.store.checksums import checksum_of
 from unisynth_jax.store.locations import check_folder, locate, writable
 from unisynth_jax.store.notes import Note, differences, read_note, write_note
@@ -117,6 +119,21 @@ def _lacks_notes(folder: epath.Path) -> bool:
     return path.exists() and "roll" not in read_note(path)
 
 
+def _as_begun(
+    listing: Listing, root: epath.Path, skip: Sequence[epath.Path], folders: Sequence[epath.Path]
+) -> Listing:
+    """A corpus that was begun as plain folders, before its layout was known, stays so."""
+    notes = [each / prepared.SOURCE_NAME for each in folders]
+    begun = [read_note(path)["file"] for path in notes if path.exists()]
+    if not begun or listing.layout in OLDER_LAYOUTS:
+        return listing
+    older = list_corpus(root, skip=skip, newer_layouts=False)
+    if older == listing:
+        return listing
+    marks = Survey.of(root, older, stems=None, held_out=(), validation_share=0, scored=False).note
+    return older if marks["file"] in begun else listing
+
+
 def _stems_folder(
     stems: PathLike | None, demucs: PathLike | None, *, kind: Kind | None, root: epath.Path
 ) -> epath.Path | None:
@@ -151,6 +168,9 @@ def prepare(
     held_out: Collection[str] | None = None,
     validation_share: float = splits.HELD_OUT_SHARE,
     sing_every: int = 0,
+    align: bool = False,
+    language: str | None = None,
+    check: bool = True,
     beam: Mapping[str, str] | None = None,
     overwrite: bool = False,
     progress: Callable[[float], None] | None = None,
@@ -174,6 +194,10 @@ def prepare(
             keeps its own splits, and of any other some are chosen.
         validation_share: How many of the other recordings make the validation split, up to 0.5.
         sing_every: Also makes about one spoken take in this many into a song; 0 for none.
+        align: Whether to label each frame with its phone and note, to train a singer on.
+        language: That of the lyrics, transcripts and labels; by default kana is Japanese,
+            and all else English.
+        check: Whether singing is compared with the pitches of its scores; see `score_report`.
         beam: Apache Beam's pipeline options, to share the work among its workers.
         overwrite: Whether a dataset of this name from other files or settings may be replaced.
         progress: Called with the share of the analysis that is done.
@@ -194,18 +218,27 @@ def prepare(
     vocals = _stems_folder(stems, demucs, kind=kind, root=root)
     skip = [*stale, *(data / each / final.name for each in others), *filter(None, [vocals])]
     listing = list_corpus(root, skip=skip)
+    survey_of = functools.partial(
+        Survey.of, root, stems=vocals, held_out=held_out, validation_share=validation_share
+    )
+    if not (overwrite or align):
+        listing = _as_begun(listing, root, skip, [final, work])
     asked, kind = kind, kind or listing.kind or "speech"
     is_music = kind in prepared.MUSIC
     if sing_every < 0 or (sing_every and kind != "speech"):
         raise UnisynthError("sing-every: expected a positive number, and a corpus of speech")
     if transcriber and not is_music:
         raise UnisynthError("transcriber: only --kind mix and instrumental get notes")
-    survey_of = functools.partial(
-        Survey.of, root, stems=vocals, held_out=held_out, validation_share=validation_share
-    )
-    survey = survey_of(listing, scored=is_music)
+    if align and is_music:
+        raise UnisynthError("align: only --kind speech and singing can be aligned")
+    if language and not align:
+        raise UnisynthError("language: only --align reads the words")
+    language = language and parse_language(language)
+    survey = survey_of(listing, scored=is_music, aligned=align)
     parts = PaperParts(*(os.fspath(each or "") for each in (pitch, ppg, performer)))
     system = choose_extractors(model, preset, parts)
+    if align:
+        check_aligns(system)
     if parts.performer and system.config.paper:
         trill.trust(trill.folder_checksum(system.config.paper.performer))
     if kind == "mix" and system.config.paper and not vocals:
@@ -213,6 +246,8 @@ def prepare(
     demucs = anchored(demucs or "", separation.NAMES)
     separator = separation.Demucs(demucs) if demucs else None
     settings: Note = {"sing_every": sing_every}
+    if align:
+        settings["aligned"] = language or "any"
     if separator or vocals:
         settings["vocals"] = (
             f"Demucs {bytes(separator.checksum).hex()[:12]}" if separator else "stems"
@@ -235,11 +270,16 @@ def prepare(
     if resumes_without_notes(final):
         _log.info("%s: has no notes, so its piano roll is empty; --overwrite adds them", final)
         return PreparedCorpus.open(data, name)
-    if _resumes(final, source, overwrite=overwrite):
+    finished = _resumes(final, source, overwrite=overwrite)
+    # Takes that were analysed without their notes are analysed again.
+    resuming = not (finished or resumes_without_notes(work)) and _resumes(
+        work, source, overwrite=overwrite
+    )
+    if check and not is_music and (align or kind == "singing"):
+        check_scores(root, listing.clips, final.parent / score_findings.FOLDER_NAME)
+    if finished:
         work.rmtree(missing_ok=True)
         return PreparedCorpus.open(data, name)
-    # Takes that were analysed without their notes are analysed again.
-    resuming = not resumes_without_notes(work) and _resumes(work, source, overwrite=overwrite)
 
     with runtime.needing_tensorflow(root, data, vocals or ""):
         from unisynth_jax.data import tfds_builder
@@ -262,6 +302,8 @@ def prepare(
         str(vocals or ""),
         demucs,
         os.path.abspath(transcriber) if transcriber else "",
+        align,
+        language,
     )
     workshop.reuse(system, separator)
     bundles = survey.bundles
@@ -281,7 +323,9 @@ def prepare(
         write_pairs(workshop, [] if kind == "instrumental" else bundles, folder)
         fingerprint = hashlib.sha256(json.dumps(source).encode()).hexdigest()[:12]
         summary = _summary(workshop, bundles, listing) | {"kind": kind, "fingerprint": fingerprint}
-        write_note(folder / prepared.SUMMARY_NAME, summary, version=prepared.version_of(kind))
+        summary |= {"aligned": True} if align else {}
+        version = prepared.version_of(kind, aligned=align)
+        write_note(folder / prepared.SUMMARY_NAME, summary, version=version)
 
     # Only now does an older dataset go, with whatever a killed run left of its shards.
     for folder in stale:

@@ -48,6 +48,11 @@ def choose_extractors(model: PathLike | None, preset: str | None, parts: PaperPa
     return dataclasses.replace(system, config=config)
 
 
+def check_aligns(system: System) -> None:
+    if system.config.paper:
+        raise UnisynthError("align: needs the starter's phone classes, which the paper's PPG lacks")
+
+
 def check_model_output(
     output: PathLike, *, overwrite: bool, kind: str = "model", names: Sequence[str] = FILE_NAMES
 ) -> None:
