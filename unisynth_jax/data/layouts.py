@@ -11,7 +11,7 @@ from typing import Literal
 from etils import epath
 
 from unisynth_jax.audio.reading import AUDIO_SUFFIXES
-from unisynth_jax.data import published_music
+from unisynth_jax.data import published_music, published_singing
 from unisynth_jax.data.transcripts import Transcripts
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores.reading import SCORE_SUFFIXES
@@ -24,9 +24,10 @@ _KINDS: dict[str, _Kind] = {
     "VCTK": "speech",
     "VocalSet": "singing",
     "CSD": "singing",
+    published_singing.MEDLEYDB: "singing",
     **dict.fromkeys(published_music.LAYOUTS, "instrumental"),
 }
-OLDER_LAYOUTS = ("LibriSpeech", "LJSpeech", "VCTK", "VocalSet")
+_OLDER_LAYOUTS = ("LibriSpeech", "LJSpeech", "VCTK", "VocalSet")
 _SONG_SUFFIXES = (".musicxml", ".mxl", ".ust", ".mid", ".midi")
 _HTS_SUFFIXES = (".full.lab", ".lab")
 # Only its name tells `wavs/PERFORMER/clip` from `PERFORMER/ALBUM/clip`.
@@ -120,18 +121,23 @@ def list_corpus(
     }
     homes = _homes_of_performers(stems.values())
     archives, places = published_music.Archives(top), dict[str, _Place]()
+    multitracks = published_singing.Multitracks(top)
     for path, stem in stems.items():
-        if not (music := archives.place(stem) if music_layouts else None):
+        if singer := multitracks.singer(stem) if music_layouts and newer_layouts else None:
+            if singer.name:
+                places[path] = _Place(published_singing.MEDLEYDB, *singer)
+        elif not (music := archives.place(stem) if music_layouts else None):
             known = _published(f"{prefix}/{stem}", stem)
-            if not known or not (newer_layouts or known.layout in OLDER_LAYOUTS):
-                known = _in_folders(stem, homes, name)
+            if not known or not (newer_layouts or known.layout in _OLDER_LAYOUTS):
+                known = _in_folders(stem, homes, name, techniques=newer_layouts)
             places[path] = known
         elif music.split != published_music.LEFT_OUT:
             places[path] = _Place(
                 music.layout, music.version, stem, scores=music.scores, split=music.split
             )
     if not places:
-        raise UnisynthError(f"{root}: the folder has no audio files")
+        cause = "has no audio files" if not stems else "has none of the tracks that are used"
+        raise UnisynthError([*multitracks.problems, f"{root}: the folder {cause}"][0])
     by_rank = sorted(places.values(), key=lambda place: -place.rank)
     best = {place.copy_of: place.rank for place in by_rank}
     beside = {stem + suffix.lower(): path for path, (stem, suffix) in files.items()}
@@ -160,7 +166,7 @@ def list_corpus(
         )
     layouts = {place.layout for place in places.values()}
     layout = layouts.pop() if len(layouts) == 1 else "folders"
-    problems = tuple(dict.fromkeys(transcripts.problems + archives.problems))
+    problems = tuple(dict.fromkeys(transcripts.problems + archives.problems + multitracks.problems))
     return Listing(layout, _KINDS.get(layout), tuple(clips), problems)
 
 
@@ -197,10 +203,14 @@ def _homes_of_performers(stems: Iterable[str]) -> set[tuple[str, ...]]:
     return homes
 
 
-def _in_folders(stem: str, homes: set[tuple[str, ...]], root_name: str) -> _Place:
+def _in_folders(
+    stem: str, homes: set[tuple[str, ...]], root_name: str, *, techniques: bool
+) -> _Place:
     folders = tuple(stem.split("/")[:-1])
     performers = (name for i, name in enumerate(folders) if folders[:i] in homes)
-    return _Place("folders", next(performers, root_name), stem)
+    technique = published_singing.excerpt_technique(stem) if techniques else ""
+    layout = "VocalSet" if technique else "folders"
+    return _Place(layout, next(performers, root_name), stem, technique)
 
 
 def _published(absolute: str, stem: str) -> _Place | None:

@@ -17,7 +17,7 @@ from etils import epath
 from unisynth_jax import runtime
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.data import prepared, score_findings, splits
-from unisynth_jax.data.layouts import OLDER_LAYOUTS, Listing, list_corpus
+from unisynth_jax.data.layouts import Listing, list_corpus
 from unisynth_jax.data.pairs import write_pairs
 from unisynth_jax.data.prepared import Kind, PreparedCorpus
 from unisynth_jax.data.records import Widths
@@ -125,10 +125,7 @@ def _as_begun(
     """A corpus that was begun as plain folders, before its layout was known, stays so."""
     notes = [each / prepared.SOURCE_NAME for each in folders]
     begun = [read_note(path)["file"] for path in notes if path.exists()]
-    if not begun or listing.layout in OLDER_LAYOUTS:
-        return listing
-    older = list_corpus(root, skip=skip, newer_layouts=False)
-    if older == listing:
+    if not begun or (older := list_corpus(root, skip=skip, newer_layouts=False)) == listing:
         return listing
     marks = Survey.of(root, older, stems=None, held_out=(), validation_share=0, scored=False).note
     return older if marks["file"] in begun else listing
@@ -263,7 +260,9 @@ def prepare(
         """Format version 1 had no notes, and read the published corpora of music as folders."""
         if overwrite or not (is_music and _lacks_notes(folder)):
             return False
-        plain = survey_of(list_corpus(root, skip=skip, music_layouts=False), scored=False)
+        plain = survey_of(
+            list_corpus(root, skip=skip, music_layouts=False, newer_layouts=False), scored=False
+        )
         return _resumes(folder, source_of(asked or "speech", plain), overwrite=False)
 
     source = source_of(kind, survey)
