@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from unisynth_jax.data.prepared import PreparedCorpus
     from unisynth_jax.errors import UnisynthError
     from unisynth_jax.pipelines.adapt import adapt
+    from unisynth_jax.pipelines.align import align
     from unisynth_jax.pipelines.clarify import Clarified, clarify, clarify_array
     from unisynth_jax.pipelines.clarify_speaker import adapt_speaker
     from unisynth_jax.pipelines.convert import convert, convert_array
@@ -47,6 +48,7 @@ __all__ = [
     "Written",
     "adapt",
     "adapt_speaker",
+    "align",
     "clarify",
     "clarify_array",
     "cluster_dysarthria",
@@ -84,6 +86,7 @@ _HOMES = {
     "pipelines.dysarthria_corpus": ("cluster_dysarthria",),
     "pipelines.dysarthria_evaluate": ("evaluate_dysarthria",),
     "pipelines.dysarthria_simulate": ("simulate_dysarthria",),
+    "pipelines.align": ("align",),
     "pipelines.convert": ("convert", "convert_array"),
     "pipelines.embeddings": ("trill_embeddings",),
     "pipelines.export": ("export",),

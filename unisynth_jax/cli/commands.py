@@ -8,6 +8,7 @@ from typing import Any
 
 import unisynth_jax
 from unisynth_jax.cli import (
+    align,
     clarify,
     cover,
     dysarthria,
@@ -64,6 +65,8 @@ def _prepare(options: Options) -> None:
         corpus = unisynth_jax.prepare(**options, progress=advance)
     for line in corpus.skipped:
         print("unisynth: skipped", line, file=sys.stderr)
+    for line in corpus.score_report() if options["check"] else ():
+        print("unisynth: score check:", line, file=sys.stderr)
     performers = sorted({name for split in corpus.seconds.values() for name in split})
     width = max(map(len, [*performers, "performer"]))
     show(f"{'performer':{width}}" + "".join(f"{split + ' hours':>18}" for split in corpus.seconds))
@@ -86,6 +89,7 @@ def _export(options: Options) -> None:
 
 # Each of these modules holds its command's `SUMMARY`, `add_arguments` and `run`.
 SELF_CONTAINED = {
+    "align": align,
     "cover": cover,
     "transcribe": transcribe,
     "render": render,

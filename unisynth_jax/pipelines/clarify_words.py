@@ -10,8 +10,9 @@ from etils import epath
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.data.transcripts import Transcripts
 from unisynth_jax.errors import UnisynthError
-from unisynth_jax.features import aligner
-from unisynth_jax.features.aligned import Aligned
+from unisynth_jax.features.aligned import SILENCE, Aligned
+from unisynth_jax.features.phone_graph import MisfitError
+from unisynth_jax.features.word_alignment import align_words
 from unisynth_jax.pipelines.clarify_rendering import Speech
 from unisynth_jax.pipelines.clarify_repair import Heard, Phones
 from unisynth_jax.scores.phones import UNLABELLED
@@ -52,10 +53,10 @@ class Words:
             raise UnisynthError(f"{name}: a text fits up to {MOST_MINUTES} minutes of speech")
         ppg = heard.posteriors.read(0, len(speech))
         try:
-            segments = aligner.align_words(ppg, self.pronunciations)
-        except aligner.MisfitError as error:
+            segments = align_words(ppg, self.pronunciations)
+        except MisfitError as error:
             raise UnisynthError(f"{name}: does not fit the text ({error})") from error
-        spoken = [each for each in segments if each.phone != aligner.SILENT]
+        spoken = [each for each in segments if each.phone != SILENCE]
         peaks = np.array([ppg[each.start : each.stop, each.phone].max() for each in spoken])
         self.__dict__["peaks"] = peaks
         phones = Aligned.of(segments, len(speech)).phones
