@@ -10,7 +10,7 @@ from unisynth_jax.errors import UnisynthError
 
 SUMMARY = "make slow, slurred speech clearer, in the same voice (experimental; no medical device)"
 
-_FOR_ADAPTING = ("sources", "output", "language", "model", "seed", "overwrite", "text_files")
+_FOR_ADAPTING = ("sources", "output", "language", "model", "seed", "overwrite", "trust_text")
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -21,6 +21,9 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     words.add_argument("--text", metavar="WORDS", help="what the one source says", **unset)
     words.add_argument(
         "--text-files", action="store_true", help="read each source's from NAME.txt", **unset
+    )
+    words.add_argument(
+        "--trust-text", action="store_true", help="even if the speech is unlike them", **unset
     )
     words.add_argument("--language", help="that of the words (default: english)")
     speaker = command.add_argument_group("one speaker")
@@ -60,16 +63,16 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 def _adapt(options: dict[str, Any]) -> None:
     if options.pop("channels") == "separate":
         raise UnisynthError("channels: --adapt hears one speaker, in the mix of all channels")
+    options.pop("text_files", None)
     if extra := options.keys() - _FOR_ADAPTING:
         raise UnisynthError(f"--{min(extra).replace('_', '-')}: does not go with --adapt")
-    options.pop("text_files", None)
-    show_notices()
     with progress_bar("Adapting") as advance:
         seconds = unisynth_jax.adapt_speaker(options.pop("sources"), **options, progress=advance)
     show(f"{options['output']}: adapted to {seconds:.0f} s of speech")
 
 
 def run(options: dict[str, Any]) -> None:
+    show_notices()
     if options.pop("adapt"):
         _adapt(options)
         return
@@ -79,9 +82,8 @@ def run(options: dict[str, Any]) -> None:
             advance(done)
             if made and made.rounds:
                 rounds = f", in {made.rounds} rounds" * (made.rounds > 1)
-                show(
-                    f"{made.output}: {made.source_seconds:.1f} s became {made.seconds:.1f} s{rounds}"
-                )
+                lengths = f"{made.source_seconds:.1f} s became {made.seconds:.1f} s"
+                show(f"{made.output}: {lengths}{rounds}")
             elif made:
                 show(f"{made.output}: left as it was, since nothing was found to repair")
 

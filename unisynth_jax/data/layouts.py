@@ -126,10 +126,10 @@ def list_corpus(
     multitracks, transcripts = published_singing.Multitracks(top), Transcripts(top)
     clinics = disordered_speech.Archives(top, transcripts)
     for path, stem in stems.items():
-        if known := clinics.place(stem) if newer_layouts else None:
-            if known.copy_of:
+        if said := clinics.place(stem) if newer_layouts else None:
+            if said.copy_of:
                 places[path] = _Place(
-                    *known[:3], text=known.text, copy_of=known.copy_of, rank=known.rank
+                    *said[:3], text=said.text, copy_of=said.copy_of, rank=said.rank
                 )
         elif singer := multitracks.singer(stem) if music_layouts and newer_layouts else None:
             if singer.name:

@@ -4,7 +4,6 @@ A mel diffuses toward the average voice's mel of the same phones, and the decode
 as the speaker. It learns from healthy speech alone.
 """
 
-import dataclasses
 import functools
 from typing import Annotated, Any, ClassVar, NamedTuple
 

@@ -107,7 +107,7 @@ class Clarifier:
         parts = find_parts(recording, self._options.channels)
         if words and len(parts) > 1:
             raise UnisynthError(
-                f"{recording.name}: has {len(parts)} voices, and a text fits one; add --channels mix"
+                f"{recording.name}: has {len(parts)} voices and one text; add --channels mix"
             )
         # Voices that each took their own time would no longer take turns.
         keep_timing = self._options.keep_timing or len(parts) > 1

@@ -14,8 +14,9 @@ from unisynth_jax.errors import UnisynthError
 from unisynth_jax.pipelines import results
 from unisynth_jax.pipelines.batch import Job, PathLike, plan_jobs
 from unisynth_jax.pipelines.clarifier import Clarifier, Method, Options
-from unisynth_jax.pipelines.clarify_words import Words, text_beside
+from unisynth_jax.pipelines.clarify_words import Words
 from unisynth_jax.pipelines.rendering import Advance
+from unisynth_jax.scores.pronouncing import parse_language
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Clarified:
     rounds: int
 
 
-def _check_text(method: Method, *, is_given: bool) -> None:
+def _check_text(method: Method, language: str | None, *, is_given: bool) -> None:
+    parse_language(language or "english")
     if is_given and method != "repair":
         raise UnisynthError(f"text: does not go with the method {method}")
 
@@ -51,6 +53,7 @@ def clarify(
     *,
     text: str | None = None,
     text_files: bool = False,
+    trust_text: bool = False,
     language: str | None = None,
     speaker: PathLike | None = None,
     method: Method = "repair",
@@ -72,6 +75,7 @@ def clarify(
         output: A file for one source file, and else a folder that gets each `NAME.wav`.
         text: The words of the one source.
         text_files: Whether each source's words are in the `NAME.txt` beside it.
+        trust_text: Whether to use the words even if the speech does not sound like them.
         language: That of the words; English by default.
         speaker: A file that `adapt_speaker` wrote.
         method: "repair"; "fuzzy", the paper's model; or a baseline, "duta" or "stretch".
@@ -92,20 +96,16 @@ def clarify(
     options = Options(
         method, speaker, strength, keep_timing, always, channels, model, vocoder, steps, seed
     )
-    _check_text(method, is_given=text is not None or text_files)
+    _check_text(method, language, is_given=text is not None or text_files)
     inputs = [] if speaker is None else [speaker]
     jobs = plan_jobs(results.listed(sources), output, overwrite=overwrite, other_inputs=inputs)
     if text is not None and (text_files or len(jobs) > 1):
         raise UnisynthError("text: fits one source; for several, use --text-files alone")
-    given = None if text is None else Words.of(text, language, where="text")
+    given = None if text is None else Words.of(text, language, trusted=trust_text)
     clarifier = Clarifier(options)
 
     def write(job: Job, advance: Advance) -> Clarified:
-        words = given
-        if text_files:
-            words = Words.of(
-                text_beside(job.source), language, where=job.source.with_suffix(".txt")
-            )
+        words = Words.beside(job.source, language, trusted=trust_text) if text_files else given
         return clarify_file(clarifier, job, advance, words)
 
     return results.finish_all(jobs, write, progress)
@@ -116,6 +116,7 @@ def clarify_array(
     rate_hz: int,
     *,
     text: str | None = None,
+    trust_text: bool = False,
     language: str | None = None,
     speaker: PathLike | None = None,
     method: Method = "repair",
@@ -132,8 +133,8 @@ def clarify_array(
     options = Options(
         method, speaker, strength, keep_timing, always, channels, model, vocoder, steps, seed
     )
-    _check_text(method, is_given=text is not None)
-    words = None if text is None else Words.of(text, language, where="text")
+    _check_text(method, language, is_given=text is not None)
+    words = None if text is None else Words.of(text, language, trusted=trust_text)
     recording = recording_from_array(samples, rate_hz)
     rendered = Clarifier(options).clarify(recording, lambda share: None, words).rendered
     made = rendered.array().reshape(-1, *np.shape(samples)[1:])

@@ -24,11 +24,9 @@ _BLOCK_FRAMES = 1024
 _MOST_FRAMES_FOR_BANDWIDTH = 8192
 
 
-def blocks_of(frames: int) -> Iterator[slice]:
-    return (
-        slice(start, min(start + _BLOCK_FRAMES, frames))
-        for start in range(0, frames, _BLOCK_FRAMES)
-    )
+def blocks_of(frames: int) -> list[slice]:
+    starts = range(0, frames, _BLOCK_FRAMES)
+    return [slice(start, min(start + _BLOCK_FRAMES, frames)) for start in starts]
 
 
 def envelope_spool(mel: Spool, f0_hz: Track) -> Spool:
@@ -139,7 +137,9 @@ def render(speech: Speech, vocoded: Spool, places: Track | None) -> Spool:
             phrases.recorded_db[old],
         )
     )
-    heard = (phrases.recorded_db > level.SILENCE_DB) * phrases.faded_edges()
+    heard = (phrases.recorded_db > level.SILENCE_DB) * (
+        phrases.faded_edges() if places is None else 1
+    )
     gains = np.sqrt(wanted / made) * (heard * level.amplitude(-phrases.gains_db))[old]
     levelled = Spool.from_blocks(gain.apply(vocoded, gains, hop=mels.HOP_SAMPLES))
     if places is None:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import operator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -30,11 +31,22 @@ Phones = Int[np.ndarray, " frames"]
 WINDOW_FRAMES = 256
 _OVERLAP_FRAMES = 64
 
-P = dict(healthy=0.1, unsure=0.3, sure=0.5, gain=1.0, rate=1.0, steady=0.03)
-_STRETCH_RANGE = (0.8, 3.5)
+# Healthy speakers measured up to 0.04, and the mildest simulation 0.44.
+HEALTHY_BELOW = 0.1
+# The likeliest phone's probability, from where it counts for nothing to where it counts in full.
+_DOUBT_RANGE = (0.3, 0.5)
+_DOUBT_FRAMES = 5
+# The whole correction would cost some likeness to the speaker, and gain few words.
+_GAIN_SHARE = 0.9
 _MOST_GAIN = 30 / mels.DB_PER_NEPER
 _MOST_GAIN_ABOVE = 12 / mels.DB_PER_NEPER
-_SMOOTHING_FRAMES = 5
+_STRETCH_RANGE = (0.8, 3.5)
+_HELD_FRAMES = mels.frames_in(0.6)
+_FORMANT_BANDS = int(np.searchsorted(mels.BAND_HZ, 3500))
+_MOST_HELD_UNREST = 3.5 / mels.DB_PER_NEPER
+# The deviations of Gaussian blurs, in frames.
+_JITTER_BLUR, _HELD_BLUR = 1.0, 5.0
+_TILT = np.linalg.qr(np.vander(np.linspace(-1, 1, HEARD_BANDS), 2))[0].astype(np.float32)
 
 
 class Heard(NamedTuple):
@@ -48,7 +60,7 @@ class Heard(NamedTuple):
 
     @property
     def is_healthy(self) -> bool:
-        return self.severity < P["healthy"]
+        return self.severity < HEALTHY_BELOW
 
 
 def summed(manners: list[Manner]) -> Manner:
@@ -64,7 +76,7 @@ def manner_in(speech: Speech) -> Manner:
     return jax.tree.map(lambda each: np.asarray(each, np.float32), total[0])
 
 
-def hear(
+def _hear(
     model: Repairer, weights: Any, speech: Speech, manner: Manner, phones: Phones | None = None
 ) -> Heard:
     told = np.full(len(speech), UNLABELLED, np.int8) if phones is None else phones.astype(np.int8)
@@ -75,9 +87,7 @@ def hear(
         return np.column_stack([gains, special.softmax(logits, axis=1), *tracks])
 
     gains, posteriors, tracks = Spool((HEARD_BANDS,)), Spool((len(PHONES),)), []
-    for block in windows.stream(
-        compute, len(speech), sizes=[WINDOW_FRAMES], overlap=_OVERLAP_FRAMES, fade=16
-    ):
+    for block in _streamed(compute, len(speech)):
         gains.append(block[:, :HEARD_BANDS])
         posteriors.append(block[:, HEARD_BANDS:-3])
         tracks.append(block[:, -3:].copy())
@@ -85,21 +95,15 @@ def hear(
     return Heard(gains, posteriors, log_stretch, tremor, float(severity[speech.active].mean()))
 
 
-def sureness(posteriors: Spool) -> Track:
+def sureness(heard: Heard) -> Track:
     """0 where no phone stands out, and 1 where one does."""
-    likeliest = np.concatenate([block.max(1) for block in posteriors.blocks(WINDOW_FRAMES)])
-    nearby = ndimage.uniform_filter1d(likeliest, _SMOOTHING_FRAMES)
-    return np.interp(nearby, [P["unsure"], P["sure"]], [0, 1]).astype(np.float32)
-
-
-_TILT = np.linalg.qr(np.vander(np.linspace(-1, 1, HEARD_BANDS), 2))[0].astype(np.float32)
+    likeliest = np.concatenate([block.max(1) for block in heard.posteriors.blocks(WINDOW_FRAMES)])
+    nearby = ndimage.uniform_filter1d(likeliest, _DOUBT_FRAMES)
+    return np.interp(nearby, _DOUBT_RANGE, [0, 1]).astype(np.float32)
 
 
 def cautious_gains(
-    gains: Float[np.ndarray, "frames heard"],
-    *,
-    colour: Float[np.ndarray, " heard"],
-    sure: Track,
+    gains: Float[np.ndarray, "frames heard"], *, colour: Float[np.ndarray, " heard"], sure: Track
 ) -> Float[np.ndarray, "frames heard"]:
     """Where the phone is in doubt, only level, tilt and the long-term `colour` change.
 
@@ -110,33 +114,64 @@ def cautious_gains(
 
 
 def _repaired_envelope(speech: Speech, heard: Heard, strength: float) -> Spool:
-    sure, filled, envelope = sureness(heard.posteriors), speech.filled_bands, Spool((mels.BANDS,))
-    colour = sum(
-        speech.active[b] @ heard.gains.read(b.start, b.stop) for b in blocks_of(len(speech))
-    ) / speech.active.sum(dtype=np.float32)
-    for block in blocks_of(len(speech)):
+    sure, envelope, blocks = sureness(heard), Spool((mels.BANDS,)), blocks_of(len(speech))
+    totals = [speech.active[block] @ heard.gains.read(block.start, block.stop) for block in blocks]
+    colour = np.sum(totals, axis=0) / speech.active.sum()
+    for block in blocks:
         gains = heard.gains.read(block.start, block.stop)
-        gains = (
-            strength
-            * P["gain"]
-            * cautious_gains(gains, colour=np.asarray(colour), sure=sure[block])
-        )
+        gains = strength * _GAIN_SHARE * cautious_gains(gains, colour=colour, sure=sure[block])
         above = np.minimum(gains[:, -4:].mean(1, keepdims=True), _MOST_GAIN_ABOVE)
         gains = np.hstack([gains, above.repeat(mels.BANDS - HEARD_BANDS, 1)])
         # Past the recording's bandwidth there is only noise to lift.
-        gains[:, filled:] = np.minimum(gains[:, filled:], 0)
+        most = _MOST_GAIN * (np.arange(mels.BANDS) < speech.filled_bands)
         old = speech.envelope.read(block.start, block.stop)
-        envelope.append(old + np.clip(gains, -_MOST_GAIN, _MOST_GAIN))
+        envelope.append(old + np.clip(gains, -_MOST_GAIN, most))
     return envelope
 
 
-def steadied(f0_hz: Track, *, sigma_s: float) -> Track:
-    """Smooths each voiced stretch by itself, so that no pitch leaks across a gap."""
+def _streamed(compute: Callable[[windows.Window], np.ndarray], frames: int) -> Iterator[np.ndarray]:
+    return windows.stream(compute, frames, sizes=[WINDOW_FRAMES], overlap=_OVERLAP_FRAMES, fade=16)
+
+
+def _held(speech: Speech) -> Track:
+    """1 well inside a long, even vowel, whose every quick change is a fault."""
+
+    def unrest(window: windows.Window) -> np.ndarray:
+        formants = window.cut(speech.envelope)[:, :_FORMANT_BANDS]
+        return (formants - ndimage.uniform_filter1d(formants, _HELD_FRAMES, axis=0)).std(1)
+
+    even = np.concatenate(list(_streamed(unrest, len(speech)))) < _MOST_HELD_UNREST
+    long = ndimage.binary_opening(even & (speech.f0_hz > 0), np.ones(_HELD_FRAMES))
+    reach = 2 * round(_HELD_BLUR) + 1
+    return ndimage.uniform_filter1d(1.0 * ndimage.minimum_filter1d(long, reach), reach)
+
+
+def steadied_pitch(f0_hz: Track, held: Track) -> Track:
+    """Each voiced stretch is smoothed by itself, so that no pitch leaks across a gap."""
     smooth = f0_hz.copy()
     for (run,) in ndimage.find_objects(ndimage.label(f0_hz > 0)[0]):
-        sigma = max(sigma_s * mels.FRAME_RATE_HZ, 1e-3)
-        smooth[run] = np.exp(ndimage.gaussian_filter1d(np.log(f0_hz[run]), sigma, mode="reflect"))
+        light, heavy = (
+            ndimage.gaussian_filter1d(np.log(f0_hz[run]), blur)
+            for blur in (_JITTER_BLUR, _HELD_BLUR)
+        )
+        smooth[run] = np.exp(light + held[run] * (heavy - light))
     return smooth
+
+
+def _steadied_rows(rows: Spool, held: Track) -> Spool:
+    def compute(window: windows.Window) -> np.ndarray:
+        own = window.cut(rows)
+        blurred = ndimage.gaussian_filter1d(own, _HELD_BLUR, axis=0)
+        return own + window.cut(held)[:, None] * (blurred - own)
+
+    return Spool.from_blocks(_streamed(compute, len(rows)), rows.row_shape)
+
+
+def _grain(speech: Speech) -> Spool:
+    """What the mel holds besides its envelope and its harmonics: breath, and much of the voice."""
+    plain = voiced_spool(speech.envelope, speech.f0_hz)
+    blocks = speech.part.mel.added_to(-block for block in plain.blocks(WINDOW_FRAMES))
+    return Spool.from_blocks(blocks, (mels.BANDS,))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -150,16 +185,23 @@ class Repairing:
 
     def hear(self, speech: Speech, phones: Phones | None = None) -> Heard:
         manner = summed([manner_in(speech), *([self.manner] if self.manner else [])])
-        return hear(self.model, self.weights, speech, manner, phones)
+        return _hear(self.model, self.weights, speech, manner, phones)
 
     def repair(self, speech: Speech, heard: Heard, *, keep_timing: bool) -> Remade:
         smooth = ndimage.gaussian_filter1d(heard.log_stretch, 1.5)
-        stretch = np.clip(np.exp(self.strength * P["rate"] * smooth), *_STRETCH_RANGE)
+        stretch = np.clip(np.exp(self.strength * smooth), *_STRETCH_RANGE)
         places = None if keep_timing else speech.places(stretch)
-        f0_hz = speech.f0_hz * 2 ** (-min(self.strength, 1) * heard.tremor_semitones / 12)
-        f0_hz = retimed_pitch(steadied(f0_hz, sigma_s=self.strength * P["steady"]), places)
-        envelope = retimed(_repaired_envelope(speech, heard, self.strength), places)
-        return Remade(voiced_spool(envelope, f0_hz), f0_hz, places)
+        # Overdone, the cure for a tremor would be another tremor.
+        share = min(self.strength, 1)
+        held, f0_hz = share * _held(speech), speech.f0_hz
+        f0_hz = steadied_pitch(f0_hz * 2 ** (-share * heard.tremor_semitones / 12), held)
+        f0_hz = retimed_pitch(f0_hz, places)
+        envelope, grain = (
+            retimed(_steadied_rows(rows, held), places)
+            for rows in (_repaired_envelope(speech, heard, self.strength), _grain(speech))
+        )
+        mel = grain.added_to(voiced_spool(envelope, f0_hz).blocks(WINDOW_FRAMES))
+        return Remade(Spool.from_blocks(mel, (mels.BANDS,)), f0_hz, places)
 
     def stretch(self, speech: Speech, heard: Heard) -> Remade:
         """The baseline: one tempo for the whole, which gives it the length that `repair` would."""

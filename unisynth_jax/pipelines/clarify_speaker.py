@@ -26,7 +26,7 @@ from unisynth_jax.pipelines.batch import PathLike, check_output, find_audio
 from unisynth_jax.pipelines.clarify_models import Saved
 from unisynth_jax.pipelines.clarify_rendering import Speech
 from unisynth_jax.pipelines.clarify_repair import WINDOW_FRAMES, Repairing, manner_in, summed
-from unisynth_jax.pipelines.clarify_words import Words, text_beside
+from unisynth_jax.pipelines.clarify_words import Words
 from unisynth_jax.pipelines.rendering import find_parts
 from unisynth_jax.pipelines.results import Sources, listed
 from unisynth_jax.pipelines.settings import check_seed
@@ -58,22 +58,21 @@ def _with_offsets(weights: Any, offsets: dict[str, Any]) -> Any:
 
 
 def adapted(saved: Saved[Repairer], path: PathLike) -> tuple[Any, Manner]:
-    """The weights and the manner of a saved speaker."""
-    speaker = read_speaker(Path(path))
-    if speaker.model_id != saved.model_id:
-        raise UnisynthError(
-            f"{path}: was adapted from other weights than those of {saved.folder}; pass their "
-            "--model, or adapt again"
-        )
+    """The weights and the manner of a saved speaker. Other weights can use only the manner."""
+    speaker, weights = read_speaker(Path(path)), saved.weights
     moments = dict.fromkeys(("sums", "squares", "changes"), (3, HEARD_BANDS))
-    wanted = (
-        {"counts": (3,), "octaves": (1,)} | moments,
-        jax.tree.map(np.shape, _tuned(saved.weights)),
-    )
-    if jax.tree.map(np.shape, (speaker.manner, speaker.offsets)) != wanted:
-        raise UnisynthError(f"{path}: is damaged (its arrays do not fit the model)")
+    fits = jax.tree.map(np.shape, speaker.manner) == {"counts": (3,), "octaves": (1,)} | moments
+    if is_own := speaker.model_id == saved.model_id:
+        fits &= jax.tree.map(np.shape, speaker.offsets) == jax.tree.map(np.shape, _tuned(weights))
+    if not fits:
+        raise UnisynthError(f"{path}: is damaged (its arrays have other shapes)")
     manner = Manner(**speaker.manner | {"octaves": speaker.manner["octaves"][0]})
-    return _with_offsets(saved.weights, speaker.offsets), manner
+    if is_own:
+        return _with_offsets(weights, speaker.offsets), manner
+    _log.warning(
+        "%s: was adapted from other weights, so only its statistics are used; adapt again", path
+    )
+    return weights, manner
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -95,9 +94,8 @@ def _step(
     return optax.apply_updates(offsets, updates), state
 
 
-def _prompt(path: Path, way: Repairing, language: str | None) -> tuple[Speech, list[np.ndarray]]:
+def _prompt(path: Path, words: Words, way: Repairing) -> tuple[Speech, list[np.ndarray]]:
     """With the rows that `_step` takes."""
-    words = Words.of(text_beside(path), language, where=path.with_suffix(".txt"))
     (part,) = find_parts(read_recording(path), "mix")
     if part.phrases.is_silent or not part.phrases.active.any():
         raise UnisynthError(f"{path}: is silent")
@@ -112,6 +110,7 @@ def adapt_speaker(
     prompts: Sources,
     output: PathLike,
     *,
+    trust_text: bool = False,
     language: str | None = None,
     model: PathLike | None = None,
     seed: int = 0,
@@ -124,6 +123,7 @@ def adapt_speaker(
         prompts: Recordings of one speaker, or folders of them, each with its words in `NAME.txt`.
             One that cannot be used is logged as a warning.
         output: The file to write, such as `NAME.speaker`.
+        trust_text: Whether to use a prompt even if the speech does not sound like it.
         language: That of the words; English by default.
         model: A saved repairer's folder; the shipped one by default.
         seed: The same seed gives the same result.
@@ -139,7 +139,7 @@ def adapt_speaker(
     way, manners, clips, problems, seconds = Repairing(saved.model, saved.weights), [], [], [], 0.0
     for number, path in enumerate(files):
         try:
-            speech, rows = _prompt(path, way, language)
+            speech, rows = _prompt(path, Words.beside(path, language, trusted=trust_text), way)
         except UnisynthError as error:
             problems.append(str(error))
             continue
