@@ -120,6 +120,12 @@ def _add_prepare(command: argparse.ArgumentParser) -> None:
         "--sing-every", type=int, default=0, metavar="N", help="also sing one spoken take in N"
     )
     command.add_argument(
+        "--align", action="store_true", help="label each frame with its phone and note"
+    )
+    command.add_argument(
+        "--language", help="english, japanese, latin or german (default: English, or kana)"
+    )
+    command.add_argument(
         "--beam",
         type=_settings,
         metavar="NAME=VALUE,...",

@@ -23,8 +23,11 @@ _KINDS: dict[str, _Kind] = {
     "LJSpeech": "speech",
     "VCTK": "speech",
     "VocalSet": "singing",
+    "CSD": "singing",
     **dict.fromkeys(published_music.LAYOUTS, "instrumental"),
 }
+_SONG_SUFFIXES = (".musicxml", ".mxl", ".ust", ".mid", ".midi")
+_HTS_SUFFIXES = (".full.lab", ".lab")
 # Only its name tells `wavs/PERFORMER/clip` from `PERFORMER/ALBUM/clip`.
 _WRAPPER = re.compile(
     r"audios?|clips|data|dataset|flac|mp3|raw|recordings|wavs?|train|dev|val|valid|test", re.I
@@ -32,6 +35,7 @@ _WRAPPER = re.compile(
 _LIBRISPEECH = re.compile(r"/(\d+)/(\d+)/\1-\2-\d{4}$")
 _LJSPEECH = re.compile(r"([^/]*)/wavs/(LJ\d{3})-\d{4}$")
 _VCTK = re.compile(r"/(p[23]\d\d|s5)/(\1_\d{3})(?:_mic([12]))?$")
+_CSD = re.compile(r"/(?:english|korean)/wav/(((?:en|kr)\d{3})[ab])$")
 _VOCALSET = re.compile(
     r"(/FULL)?/((?:fe)?male\d+)/((?:arpeggios|excerpts|long_tones|scales)/([^/]+)/[^/]+)$"
 )
@@ -47,6 +51,7 @@ class Clip:
     """Paths are relative to the root. Clips that share a `recording` are held out together.
 
     `scores` play together, and `split` is the one that the corpus's makers chose.
+    `songs` may hold the words and notes that were sung, and `hts` their labels; the best is first.
     """
 
     path: str
@@ -58,6 +63,8 @@ class Clip:
     # A prepared corpus is recognised by its clips' text, which these must not change for vocals.
     scores: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     split: str = dataclasses.field(default="", repr=False)
+    songs: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    hts: tuple[str, ...] = dataclasses.field(default=(), repr=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +91,7 @@ class _Place:
     rank: int = 0
     scores: tuple[str, ...] = ()
     split: str = ""
+    songs: tuple[str, ...] = ()
 
 
 def list_corpus(
@@ -134,7 +142,11 @@ def list_corpus(
         alignment = beside.get(f"{stem}.textgrid", "")
         found = (beside[stem + suffix] for suffix in SCORE_SUFFIXES if stem + suffix in beside)
         labels = text, place.technique, alignment, place.scores or tuple(found)[:1], place.split
-        clips.append(Clip(path, place.performer, place.recording, *labels))
+        songs, hts = (
+            tuple(beside[stem + suffix] for suffix in suffixes if stem + suffix in beside)
+            for suffixes in (_SONG_SUFFIXES, _HTS_SUFFIXES)
+        )
+        clips.append(Clip(path, place.performer, place.recording, *labels, place.songs or songs, hts))
     layouts = {place.layout for place in places.values()}
     layout = layouts.pop() if len(layouts) == 1 else "folders"
     problems = tuple(dict.fromkeys(transcripts.problems + archives.problems))
@@ -195,6 +207,10 @@ def _published(absolute: str, stem: str) -> _Place | None:
         speaker, name, microphone = match.groups("0")
         text = near(f"../../txt/{speaker}/{name}.txt")
         return _Place("VCTK", speaker, name, text_file=text, copy_of=name, rank=int(microphone))
+    if match := _CSD.search(absolute):
+        # One woman sings each song in two keys, `a` and `b`.
+        words, notes = near(f"../lyric/{match[1]}.txt"), near(f"../csv/{match[1]}.csv")
+        return _Place("CSD", "CSD", match[2], text_file=words, songs=(notes,))
     if match := _VOCALSET.search(absolute):
         # The folders are trusted, since some files are named after the wrong singer, or none.
         full, singer, take, technique = match.groups()

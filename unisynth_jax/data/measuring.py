@@ -68,7 +68,8 @@ class Heard:
         audio, spoken = augment.as_song(
             rng_for(f"{take.name} song"), self._envelope, self._pitch.f0_hz, self._levels_db
         )
-        return Take(take.excerpts, audio, take.places[spoken], take.phones[spoken])
+        aligned = take.aligned.at(spoken) if take.aligned else None
+        return Take(take.excerpts, audio, take.places[spoken], take.phones[spoken], aligned=aligned)
 
     def content_views(
         self, extractor: ContentExtractor | PaperExtractors, count: int = 2
@@ -79,7 +80,9 @@ class Heard:
             self._pitch.f0_hz,
         )
         others = (Spool.of(augment.another_voice(rng, envelope, f0_hz)) for _ in range(count - 1))
-        views = [list(extractor.extract(audio, self.active)) for audio in (self._audio, *others)]
+        known = self._take.content
+        views = [list(extractor.extract(self._audio, self.active)) if known is None else [known]]
+        views += [list(extractor.extract(audio, self.active)) for audio in others]
         return np.stack([np.concatenate(blocks) for blocks in views])
 
     def measure(

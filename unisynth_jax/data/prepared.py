@@ -14,8 +14,8 @@ from unisynth_jax.store.notes import read_note
 Kind = Literal["speech", "singing", "mix", "instrumental"]
 MUSIC: tuple[Kind, ...] = ("mix", "instrumental")
 
-# Version 2 gave music its notes, and fewer voices than version 1 reads.
-FORMAT_VERSION = 2
+# Version 2 gave music its notes, and fewer voices than version 1 reads. Version 3 is aligned.
+FORMAT_VERSION = 3
 TFDS_VERSION = "1.0.0"
 # It is deleted at the end, so no folder of a user's may have this name.
 WORK_NAME = ".unisynth-unfinished"
@@ -24,9 +24,9 @@ SOURCE_NAME = "source.json"
 EXTRACTORS_NAME = "extractors.safetensors"
 
 
-def version_of(kind: Kind) -> int:
+def version_of(kind: Kind, *, aligned: bool = False) -> int:
     """The earliest format that holds a corpus of this kind."""
-    return FORMAT_VERSION if kind in MUSIC else 1
+    return 3 if aligned else 2 if kind in MUSIC else 1
 
 
 def dataset_name(name: str) -> str:
@@ -45,7 +45,7 @@ class PreparedCorpus:
 
     `skipped` has a line for each file or label that could not be used. Two corpora share a
     `fingerprint` only if they came from the same files and settings. `model_labelled` lists the
-    clips whose notes came from the transcriber.
+    clips whose notes came from the transcriber. An `aligned` one has `records.ALIGNED`.
     """
 
     folder: epath.Path
@@ -55,6 +55,7 @@ class PreparedCorpus:
     seconds: dict[str, dict[str, float]]
     skipped: list[str]
     model_labelled: list[str] = dataclasses.field(default_factory=list)
+    aligned: bool = False
 
     @classmethod
     def open(cls, data_dir: epath.Path, name: str) -> Self:

@@ -50,6 +50,11 @@ KEPT = {
     "places": Field(np.int32, (None,), "Each frame's number in its clip"),
     "phones": Field(np.int8, (None,), "Each frame's phone class; -1 where it has no label"),
 }
+# Also kept, in a corpus that was prepared with `--align`.
+ALIGNED = {
+    "marks": Field(np.int8, (None,), "On a phone's first frame: 1, +2 word, +4 stress, +8 note"),
+    "note_pitches": Field(np.int8, (None,), "The score's MIDI pitch, in the sung octave; or 0"),
+}
 
 
 class Widths(NamedTuple):

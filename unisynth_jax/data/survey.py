@@ -45,14 +45,16 @@ class Survey:
         held_out: Collection[str] | None,
         validation_share: float,
         scored: bool,
+        aligned: bool = False,
     ) -> Self:
-        """Scores count only if it is `scored`."""
+        """Scores count only if it is `scored`, and songs and HTS labels if it is `aligned`."""
 
         def look(clip: Clip) -> tuple[int, str]:
             size, checksum = _sample(root / clip.path)
             facts = (size, checksum, clip, clip.alignment and _sample(root / clip.alignment))
             stem = _sample(find_stem(stems, clip.path)) if stems else ()
-            scores = tuple((path, _sample(root / path)) for path in clip.scores if scored)
+            labels = clip.scores * scored + (clip.songs + clip.hts) * aligned
+            scores = tuple((path, _sample(root / path)) for path in labels)
             return size, f"{zlib.crc32(ascii(facts + stem + scores).encode()):08x}"
 
         clips = listing.clips

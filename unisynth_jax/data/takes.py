@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 import numpy as np
 from etils import epath
 from jaxtyping import Float, Int
-from praatio import textgrid
 from scipy import ndimage
 
 from unisynth_jax.audio import mel as mels
@@ -18,9 +17,11 @@ from unisynth_jax.audio.passages import find_passages
 from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording, read_recording
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.data.label_files import phone_labels
 from unisynth_jax.data.labelling import Labels, Transcribe, label
 from unisynth_jax.data.layouts import Clip
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.features.aligned import Aligned
 from unisynth_jax.scores import phones
 from unisynth_jax.scores.roll import notes_behind
 from unisynth_jax.store.locations import readable
@@ -28,6 +29,8 @@ from unisynth_jax.store.locations import readable
 Complain = Callable[[UnisynthError], None]
 # From a clip's path and its mix to the vocal alone, as mono at the mel's rate.
 Isolate = Callable[[str, Recording], Spool]
+# From a clip, its phrases and its length to their labels, and their content if that was measured.
+Align = Callable[[Clip, Phrases, int, Complain], tuple[Aligned, np.ndarray | None]]
 
 _USUAL_FRAMES = mels.frames_in(20)
 _LONGEST_PIECE_FRAMES = mels.frames_in(30)
@@ -51,7 +54,7 @@ class Take:
 
     For each frame, `places` has its number in its clip, and `phones` its phone class.
     Music comes from one clip, and has that clip's `labels`. A mix may have its `vocal` beside it,
-    on the same timeline.
+    on the same timeline. An `aligned` take may have the `content` that the aligner heard.
     """
 
     excerpts: tuple[Excerpt, ...]
@@ -60,6 +63,8 @@ class Take:
     phones: Int[np.ndarray, " frames"]
     vocal: Float[np.ndarray, " samples"] | None = None
     labels: Labels | None = None
+    aligned: Aligned | None = None
+    content: Float[np.ndarray, "frames content"] | None = None
 
     def __len__(self) -> int:
         return len(self.places)
@@ -73,36 +78,16 @@ class Take:
         parts = ((take.excerpts, take.audio, take.places, take.phones) for take in takes)
         excerpts, audio, places, labels = zip(*parts, strict=True)
         joined = np.concatenate
-        return cls(sum(excerpts, ()), joined(audio), joined(places), joined(labels))
-
-
-def _phone_intervals(path: epath.Path) -> list[tuple[float, float, int]]:
-    with readable(path) as file:
-        try:
-            grid = textgrid.openTextgrid(str(file), True, reportingMode="silence")
-        except Exception as error:  # Its parser fails in every way on what is not a TextGrid.
-            raise UnisynthError(f"{file}: not a readable TextGrid") from error
-    # The Montreal Forced Aligner writes `SPEAKER - phones` too.
-    tiers = [tier for tier in grid.tiers if tier.name.lower().split(" - ")[-1] == "phones"]
-    if len(tiers) != 1 or tiers[0].tierType != "IntervalTier":
-        raise UnisynthError(f"{path}: needs one tier of intervals named `phones`")
-    intervals = [(start, end, phones.phone_class(label)) for start, end, label in tiers[0].entries]
-    if not intervals or intervals[-1][1] < tiers[0].maxTimestamp - 0.02:
-        raise UnisynthError(
-            f"{path}: its phones stop early; it is cut short, or lacks a last newline"
+        aligned = [take.aligned for take in takes if take.aligned]
+        content = [take.content for take in takes if take.content is not None]
+        return cls(
+            sum(excerpts, ()),
+            joined(audio),
+            joined(places),
+            joined(labels),
+            aligned=Aligned.join(aligned) if aligned else None,
+            content=joined(content) if len(content) == len(takes) else None,
         )
-    spoken = np.array([phone for *_, phone in intervals if phone != phones.phone_class("")])
-    if (spoken == phones.UNLABELLED).sum() > len(spoken) / 3:
-        raise UnisynthError(f"{path}: its phones are not ARPAbet")
-    return intervals
-
-
-def phone_labels(path: epath.Path, frames: int) -> Int[np.ndarray, " frames"]:
-    """From the `phones` tier of a TextGrid."""
-    labels = np.full(frames, phones.UNLABELLED, np.int8)
-    for start_s, end_s, phone in _phone_intervals(path):
-        labels[mels.frames_in(start_s) : mels.frames_in(end_s)] = phone
-    return labels
 
 
 def cuts_at_pauses(levels_db: Float[np.ndarray, " frames"]) -> list[int]:
@@ -123,6 +108,7 @@ def _pieces(
     *,
     transcribe: Transcribe | None = None,
     isolate: Isolate | None = None,
+    align: Align | None = None,
 ) -> Iterator[Take]:
     """With `transcribe`, the clip is music."""
     try:
@@ -147,8 +133,10 @@ def _pieces(
     vocal = None if stem is None else phrases.alike(stem)
     scored = label(root, clip, audio, stem, complain, transcribe) if transcribe else None
     labels = np.full(frames, phones.UNLABELLED, np.int8)
+    aligned, content = align(clip, phrases, frames, complain) if align else (None, None)
     try:
-        labels = phone_labels(root / clip.alignment, frames) if clip.alignment else labels
+        if clip.alignment and not align:
+            labels = phone_labels(root / clip.alignment, frames)
     except UnisynthError as error:
         complain(error)
     # Margins may reach past the ends of the recording, where they hold nothing to learn.
@@ -158,13 +146,16 @@ def _pieces(
         share = (stop - start) / int(last - first)
         places = phrases.places[start:stop].astype(np.int32)
         span = start * mels.HOP_SAMPLES, stop * mels.HOP_SAMPLES
+        own = aligned.at(np.arange(start, stop)) if aligned else None
         yield Take(
             (Excerpt(clip.path, clip.text, clip.technique, stop - start, share),),
             phrases.audio.read(*span),
             places,
-            labels[places],
+            own.phones if own else labels[places],
             None if vocal is None else vocal.read(*span),
             scored and scored._replace(notes=notes_behind(scored.notes, places[0], places[-1])),
+            own,
+            None if content is None else content[start:stop],
         )
 
 
@@ -180,11 +171,13 @@ def read_music_takes(
         yield from _pieces(root, clip, complain, transcribe=transcribe, isolate=isolate)
 
 
-def read_takes(root: epath.Path, clips: Iterable[Clip], complain: Complain) -> Iterator[Take]:
+def read_takes(
+    root: epath.Path, clips: Iterable[Clip], complain: Complain, align: Align | None = None
+) -> Iterator[Take]:
     """One performer's clips, in flat memory. A file that cannot be used goes to `complain`."""
     full: list[Take] = []
     growing: list[Take] = []
-    pieces = (_pieces(root, clip, complain) for clip in clips)
+    pieces = (_pieces(root, clip, complain, align=align) for clip in clips)
     for piece in itertools.chain.from_iterable(pieces):
         growing.append(piece)
         frames = sum(map(len, growing))

@@ -12,7 +12,7 @@ from etils import epath
 from tensorflow_datasets.core import registered, shuffle
 
 from unisynth_jax.data.prepared import TFDS_VERSION, Kind
-from unisynth_jax.data.records import KEPT, Widths, schema
+from unisynth_jax.data.records import ALIGNED, KEPT, Widths, schema
 from unisynth_jax.data.splits import Bundle
 from unisynth_jax.data.workshop import Workshop
 from unisynth_jax.errors import UnisynthError
@@ -21,10 +21,10 @@ from unisynth_jax.errors import UnisynthError
 _SHARD_BYTES = 32 << 20
 
 
-def _features(widths: Widths) -> tfds.features.FeaturesDict:
+def _features(widths: Widths, *, aligned: bool) -> tfds.features.FeaturesDict:
     arrays = {
         name: tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes", doc=doc)
-        for name, (dtype, shape, doc) in (schema(widths) | KEPT).items()
+        for name, (dtype, shape, doc) in (schema(widths) | KEPT | (ALIGNED if aligned else {})).items()
     }
     excerpt = dict.fromkeys(("path", "text", "technique"), np.str_)
     labels = {
@@ -52,16 +52,17 @@ with registered.skip_registration():
             splits: Mapping[str, Any],
             *,
             data_dir: epath.Path,
-            widths: Widths,
+            features: tfds.features.FeaturesDict,
             add_notes: Callable[[epath.Path], None],
         ) -> None:
             self.name, self._splits = name, splits
-            self._widths, self._add_notes = widths, add_notes
+            self._features, self._add_notes = features, add_notes
             super().__init__(data_dir=data_dir)
 
         def _info(self) -> tfds.core.DatasetInfo:
-            features = _features(self._widths)
-            return tfds.core.DatasetInfo(builder=self, description=self.__doc__, features=features)
+            return tfds.core.DatasetInfo(
+                builder=self, description=self.__doc__, features=self._features
+            )
 
         def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
             return {split: self._generate_examples(split) for split in self._splits}
@@ -128,7 +129,7 @@ def write_dataset(
             name,
             {split: generate(bundles) for split, bundles in splits.items()},
             data_dir=data_dir,
-            widths=widths,
+            features=_features(widths, aligned=workshop.align),
             add_notes=add_notes,
         )
         try:

@@ -24,7 +24,10 @@ class Transcripts:
         self._tables: dict[str, dict[str, str]] = {}
 
     def of_file(self, path: str) -> str:
-        return _tidy(self._read(path, _CLIP_LIMIT_MB) or "")
+        return _tidy(self.lines_of(path))
+
+    def lines_of(self, path: str, limit_mb: int = _CLIP_LIMIT_MB) -> str:
+        return self._read(path, limit_mb) or ""
 
     def of_row(self, path: str, name: str) -> str:
         if path not in self._tables:

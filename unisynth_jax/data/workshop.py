@@ -14,10 +14,11 @@ from etils import epath
 
 from unisynth_jax import runtime
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.data.aligning import ClipAligner
 from unisynth_jax.data.measuring import Heard, NoVoiceError, rng_for
 from unisynth_jax.data.music_records import record_music
 from unisynth_jax.data.prepared import EXTRACTORS_NAME, MUSIC, Kind
-from unisynth_jax.data.records import record_take
+from unisynth_jax.data.records import ALIGNED, record_take
 from unisynth_jax.data.splits import TRAIN, Bundle
 from unisynth_jax.data.stems import read_stem
 from unisynth_jax.data.takes import Isolate, Take, read_music_takes, read_takes
@@ -54,6 +55,8 @@ class Workshop:
     stems: str = ""
     demucs: str = ""
     transcriber: str = ""
+    align: bool = False
+    language: str | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -96,10 +99,13 @@ class Workshop:
     def _path(self, bundle: Bundle, name: str) -> epath.Path:
         return epath.Path(self.folder, "bundles", str(bundle.number), name)
 
-    def _save(self, path: epath.Path, take: Take, *, sung: bool) -> None:
+    def _loaded(self) -> System:
         with _loading:
-            system = self._system
-            _ = self.kind != "instrumental" and system.content_extractor
+            _ = self.kind != "instrumental" and self._system.content_extractor
+            return self._system
+
+    def _save(self, path: epath.Path, take: Take, *, sung: bool) -> None:
+        system = self._loaded()
         if sung:
             take = Heard(take, track=system.track_pitch).sung()
         rng = rng_for(f"{take.name} hints")
@@ -112,6 +118,8 @@ class Workshop:
             "places": take.places,
             "phones": take.phones,
         }
+        if take.aligned:
+            kept |= {name: getattr(take.aligned, name) for name in ALIGNED}
         excerpts = json.dumps(
             [each._asdict() | {"path": _as_text(each.path)} for each in take.excerpts]
         )
@@ -128,7 +136,8 @@ class Workshop:
                 root, bundle.clips, skipped.append, self._transcribe, self._isolate()
             )
         else:
-            found = read_takes(root, bundle.clips, skipped.append)
+            aligner = ClipAligner(root, self._loaded, self.language, self.kind) if self.align else None
+            found = read_takes(root, bundle.clips, skipped.append, aligner)
         for number, take in enumerate(found):
             sings = self.sing_every and rng_for(take.name).integers(self.sing_every) == 0
             for sung in (False, True) if sings and bundle.split == TRAIN else (False,):

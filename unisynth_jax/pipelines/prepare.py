@@ -30,6 +30,7 @@ from unisynth_jax.features.paper import PaperParts, anchored
 from unisynth_jax.models.transcriber import Transcriber
 from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.pipelines.systems import choose_extractors
+from unisynth_jax.scores.pronouncing import parse_language
 from unisynth_jax.store.checksums import checksum_of
 from unisynth_jax.store.locations import check_folder, locate, writable
 from unisynth_jax.store.notes import Note, differences, read_note, write_note
@@ -151,6 +152,8 @@ def prepare(
     held_out: Collection[str] | None = None,
     validation_share: float = splits.HELD_OUT_SHARE,
     sing_every: int = 0,
+    align: bool = False,
+    language: str | None = None,
     beam: Mapping[str, str] | None = None,
     overwrite: bool = False,
     progress: Callable[[float], None] | None = None,
@@ -174,6 +177,9 @@ def prepare(
             keeps its own splits, and of any other some are chosen.
         validation_share: How many of the other recordings make the validation split, up to 0.5.
         sing_every: Also makes about one spoken take in this many into a song; 0 for none.
+        align: Whether to label each frame with its phone and note, to train a singer on.
+        language: That of the lyrics, transcripts and labels; by default kana is Japanese,
+            and all else English.
         beam: Apache Beam's pipeline options, to share the work among its workers.
         overwrite: Whether a dataset of this name from other files or settings may be replaced.
         progress: Called with the share of the analysis that is done.
@@ -200,12 +206,19 @@ def prepare(
         raise UnisynthError("sing-every: expected a positive number, and a corpus of speech")
     if transcriber and not is_music:
         raise UnisynthError("transcriber: only --kind mix and instrumental get notes")
+    if align and is_music:
+        raise UnisynthError("align: only --kind speech and singing can be aligned")
+    if language and not align:
+        raise UnisynthError("language: only --align reads the words")
+    language = language and parse_language(language)
     survey_of = functools.partial(
         Survey.of, root, stems=vocals, held_out=held_out, validation_share=validation_share
     )
-    survey = survey_of(listing, scored=is_music)
+    survey = survey_of(listing, scored=is_music, aligned=align)
     parts = PaperParts(*(os.fspath(each or "") for each in (pitch, ppg, performer)))
     system = choose_extractors(model, preset, parts)
+    if align and system.config.paper:
+        raise UnisynthError("align: needs the starter's phone classes, which the paper's PPG lacks")
     if parts.performer and system.config.paper:
         trill.trust(trill.folder_checksum(system.config.paper.performer))
     if kind == "mix" and system.config.paper and not vocals:
@@ -213,6 +226,8 @@ def prepare(
     demucs = anchored(demucs or "", separation.NAMES)
     separator = separation.Demucs(demucs) if demucs else None
     settings: Note = {"sing_every": sing_every}
+    if align:
+        settings["aligned"] = language or "any"
     if separator or vocals:
         settings["vocals"] = (
             f"Demucs {bytes(separator.checksum).hex()[:12]}" if separator else "stems"
@@ -262,6 +277,8 @@ def prepare(
         str(vocals or ""),
         demucs,
         os.path.abspath(transcriber) if transcriber else "",
+        align,
+        language,
     )
     workshop.reuse(system, separator)
     bundles = survey.bundles
@@ -281,7 +298,9 @@ def prepare(
         write_pairs(workshop, [] if kind == "instrumental" else bundles, folder)
         fingerprint = hashlib.sha256(json.dumps(source).encode()).hexdigest()[:12]
         summary = _summary(workshop, bundles, listing) | {"kind": kind, "fingerprint": fingerprint}
-        write_note(folder / prepared.SUMMARY_NAME, summary, version=prepared.version_of(kind))
+        summary |= {"aligned": True} if align else {}
+        version = prepared.version_of(kind, aligned=align)
+        write_note(folder / prepared.SUMMARY_NAME, summary, version=version)
 
     # Only now does an older dataset go, with whatever a killed run left of its shards.
     for folder in stale:
