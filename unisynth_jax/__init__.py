@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from unisynth_jax.pipelines.render import render
     from unisynth_jax.pipelines.results import Audio, BatchError, Written
     from unisynth_jax.pipelines.resynth import resynth, resynth_array
+    from unisynth_jax.pipelines.sing import Sung, sing
     from unisynth_jax.pipelines.study import study
     from unisynth_jax.pipelines.train import train
     from unisynth_jax.pipelines.transcribe import Transcribed, transcribe, transcribe_array
@@ -35,6 +36,7 @@ __all__ = [
     "BatchError",
     "Features",
     "PreparedCorpus",
+    "Sung",
     "Transcribed",
     "UnisynthError",
     "Voice",
@@ -55,6 +57,7 @@ __all__ = [
     "render",
     "resynth",
     "resynth_array",
+    "sing",
     "study",
     "train",
     "transcribe",
@@ -81,6 +84,7 @@ _HOMES = {
     "pipelines.listen": ("listen_build", "listen_report", "listen_serve"),
     "pipelines.make_corpus": ("make_corpus",),
     "pipelines.render": ("render",),
+    "pipelines.sing": ("Sung", "sing"),
     "pipelines.transcribe": ("Transcribed", "transcribe", "transcribe_array"),
     "pipelines.voice": ("voice",),
     "store.features_file": ("Features",),

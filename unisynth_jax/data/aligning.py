@@ -2,6 +2,7 @@ import dataclasses
 from unisynth_jax.features.aligned import Aligned
 from unisynth_jax.data.label_files import read_textgrid
 
+
 @dataclasses.dataclass(frozen=True)
 class ClipAligner:
     root: object

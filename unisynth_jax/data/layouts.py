@@ -146,7 +146,9 @@ def list_corpus(
             tuple(beside[stem + suffix] for suffix in suffixes if stem + suffix in beside)
             for suffixes in (_SONG_SUFFIXES, _HTS_SUFFIXES)
         )
-        clips.append(Clip(path, place.performer, place.recording, *labels, place.songs or songs, hts))
+        clips.append(
+            Clip(path, place.performer, place.recording, *labels, place.songs or songs, hts)
+        )
     layouts = {place.layout for place in places.values()}
     layout = layouts.pop() if len(layouts) == 1 else "folders"
     problems = tuple(dict.fromkeys(transcripts.problems + archives.problems))

@@ -24,7 +24,9 @@ _SHARD_BYTES = 32 << 20
 def _features(widths: Widths, *, aligned: bool) -> tfds.features.FeaturesDict:
     arrays = {
         name: tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes", doc=doc)
-        for name, (dtype, shape, doc) in (schema(widths) | KEPT | (ALIGNED if aligned else {})).items()
+        for name, (dtype, shape, doc) in (
+            schema(widths) | KEPT | (ALIGNED if aligned else {})
+        ).items()
     }
     excerpt = dict.fromkeys(("path", "text", "technique"), np.str_)
     labels = {

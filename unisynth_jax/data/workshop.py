@@ -136,7 +136,9 @@ class Workshop:
                 root, bundle.clips, skipped.append, self._transcribe, self._isolate()
             )
         else:
-            aligner = ClipAligner(root, self._loaded, self.language, self.kind) if self.align else None
+            aligner = (
+                ClipAligner(root, self._loaded, self.language, self.kind) if self.align else None
+            )
             found = read_takes(root, bundle.clips, skipped.append, aligner)
         for number, take in enumerate(found):
             sings = self.sing_every and rng_for(take.name).integers(self.sing_every) == 0

@@ -17,7 +17,23 @@ Ppg = Float[np.ndarray, "frames phones"]
 # The states that a phone may follow, each with the cost of that step.
 Ways = list[tuple[int, float]]
 
-P = dict(least=2, vleast=3, pause=3, pausec=2.0, floor=1e-4, mix=0.0, smix=0.3, pitch=2.0, time=4.0, cons=0.5, gap=4.0, sil=4.0, prior=0.0, unv=0.7, cp=0.3)
+P = dict(
+    least=2,
+    vleast=3,
+    pause=3,
+    pausec=2.0,
+    floor=1e-4,
+    mix=0.0,
+    smix=0.3,
+    pitch=2.0,
+    time=4.0,
+    cons=0.5,
+    gap=4.0,
+    sil=4.0,
+    prior=0.0,
+    unv=0.7,
+    cp=0.3,
+)
 
 _KIN = (
     phones.VOWELS,

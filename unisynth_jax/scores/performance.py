@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.scores import phones
 from unisynth_jax.scores.contour import wander
 from unisynth_jax.scores.tokens import SILENCE, Tokens
 
@@ -65,6 +64,3 @@ class Performance:
             lengths=np.diff(starts, prepend=0, append=len(frames)),
             pitch=np.interp(frames, moved, self.pitch) + _SCATTER_SEMITONES * sharp,
         )
-
-    def labels(self) -> list[str]:
-        return [phones.PHONES[each] for each in self.phone]
