@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections.abc import Iterable
 
 import numpy as np
 from etils import epath
@@ -11,10 +12,10 @@ from praatio import textgrid
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.errors import UnisynthError
-from unisynth_jax.features.aligned import SILENT, VOWELS, Segment
+from unisynth_jax.features.aligned import Segment
 from unisynth_jax.scores import phones
 from unisynth_jax.scores.pronouncing import phones_of_label
-from unisynth_jax.scores.songs import SungNote
+from unisynth_jax.scores.tokens import SILENCE, VOWELS
 from unisynth_jax.store.locations import readable
 
 Interval = tuple[float, float, str]
@@ -22,8 +23,8 @@ Interval = tuple[float, float, str]
 _TIME = r"([0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?)"
 _HTS_ROW = re.compile(rf"\s*{_TIME}\s+{_TIME}\s+(\S+)\s*")
 _HTS_CENTRE = re.compile(r"[^-]*-([^+]+)\+")
-# Of a phone that a note is held on: a vowel, or a syllabic nasal.
-_SINSY_NOTE = re.compile(r"v@.*?/E:([A-G])([b#]?)([0-8])\]")
+# The kind `v` is a phone that a note is held on: a vowel, or a syllabic nasal.
+_SINSY_NOTE = re.compile(r"(\w)@.*?/E:([A-G])([b#]?)([0-8])\]")
 
 
 def _tiers(path: epath.Path) -> tuple[list[Interval], list[Interval]]:
@@ -50,7 +51,7 @@ def _tiers(path: epath.Path) -> tuple[list[Interval], list[Interval]]:
 
 
 def _mostly_unknown(classes: list[int]) -> bool:
-    return classes.count(phones.UNLABELLED) > (len(classes) - classes.count(SILENT)) / 3
+    return classes.count(phones.UNLABELLED) > (len(classes) - classes.count(SILENCE)) / 3
 
 
 def phone_labels(path: epath.Path, frames: int) -> Int[np.ndarray, " frames"]:
@@ -79,10 +80,10 @@ def _spelt_out(path: epath.Path, labels: list[str], language: str | None) -> lis
     # Only Japanese labels spell all their vowels with one small letter.
     order = -1 if {"a", "i", "u", "e", "o"} & set(labels) else 1
     known = min(readings[::order], key=lambda reading: list(reading.values()).count(None))
-    if unknown := [label for label in labels if known[label] is None]:
-        if len(unknown) > len(labels) / 3:
-            kinds = f"phones of {language.title()}" if language else "English or Japanese phones"
-            raise UnisynthError(f"{path}: its labels, such as {unknown[0]!r}, are not {kinds}")
+    unknown = [label for label in labels if known[label] is None]
+    if len(unknown) > len(labels) / 3:
+        kinds = f"phones of {language.title()}" if language else "English or Japanese phones"
+        raise UnisynthError(f"{path}: its labels, such as {unknown[0]!r}, are not {kinds}")
     # A Japanese `cl` is the closure of the consonant after it, and no pause.
     return [
         (known[after] or ())[:1] if label == "cl" else known[label] or ()
@@ -90,21 +91,32 @@ def _spelt_out(path: epath.Path, labels: list[str], language: str | None) -> lis
     ]
 
 
-def _segments(path: epath.Path, intervals: list[Interval], language: str | None) -> list[Segment]:
-    """From frame 0, with no gap. A label of several phones is shared equally among them."""
+def _segments(
+    path: epath.Path,
+    intervals: list[Interval],
+    language: str | None,
+    notes: Iterable[tuple[int, int]] = (),
+) -> list[Segment]:
+    """From frame 0, with no gap. `notes` has each label's marks and pitch."""
     spelt, segments = _spelt_out(path, [each[2] for each in intervals], language), list[Segment]()
-    for (start_s, end_s, label), names in zip(intervals, spelt, strict=True):
+    padded = itertools.chain(notes, itertools.repeat((0, 0)))
+    for (start_s, end_s, label), names, (marks, pitch) in zip(
+        intervals, spelt, padded, strict=False
+    ):
         reached = segments[-1].stop if segments else 0
         if reached < mels.frames_in(start_s):
             segments.append(Segment(reached, mels.frames_in(start_s), phones.UNLABELLED))
         classes = [phones.PHONES.index(name) for name in names] or [phones.UNLABELLED]
         edges = map(mels.frames_in, np.linspace(start_s, end_s, len(classes) + 1).tolist())
         for (start, stop), phone in zip(itertools.pairwise(edges), classes, strict=True):
-            if phone == SILENT and segments and segments[-1].phone == SILENT:
-                segments[-1] = segments[-1]._replace(stop=stop)
+            if phone == SILENCE and segments and segments[-1].phone == SILENCE:
+                segments[-1] = segments[-1]._replace(
+                    stop=stop, pitch=min(pitch, segments[-1].pitch)
+                )
                 continue
             stressed = phone in VOWELS and re.search("[12]$|[\u02c8\u02cc]", label) is not None
-            segments.append(Segment(max(start, reached), stop, phone, phones.STRESSED * stressed))
+            own = marks | phones.STRESSED * stressed
+            segments.append(Segment(max(start, reached), stop, phone, own, pitch))
     return segments
 
 
@@ -114,7 +126,7 @@ def read_textgrid(path: epath.Path, language: str | None) -> list[Segment]:
     starts = {mels.frames_in(start_s) for start_s, _, word in words if word}
     return [
         each._replace(marks=each.marks | phones.WORD_START)
-        if each.start in starts and each.phone != SILENT
+        if each.start in starts and each.phone != SILENCE
         else each
         for each in _segments(path, intervals, language)
     ]
@@ -143,15 +155,15 @@ def _hts_rows(path: epath.Path, content: str) -> list[Interval]:
     return [(start * unit_s, end * unit_s, label) for start, end, label in rows]
 
 
-def read_hts(
-    path: epath.Path, content: str, language: str | None
-) -> tuple[list[Segment], list[SungNote]]:
-    """Mono or full-context labels. Sinsy's also name their notes, which are timed as sung."""
-    intervals, notes = [], list[SungNote]()
+def read_hts(path: epath.Path, content: str, language: str | None) -> list[Segment]:
+    """Mono or full-context labels. Sinsy's also give each phone the pitch of its note."""
+    intervals, notes = [], []
     for start_s, end_s, label in _hts_rows(path, content):
         name = centre[1] if (centre := _HTS_CENTRE.match(label)) else label
         intervals.append((start_s, end_s, name))
-        if (note := _SINSY_NOTE.match(label)) and start_s < end_s:
-            step = "C D EF G A B".index(note[1]) + {"b": -1, "#": 1, "": 0}[note[2]]
-            notes.append(SungNote(start_s, end_s, 12 * (int(note[3]) + 1) + step))
-    return _segments(path, intervals, language), notes
+        notes.append((0, 0))
+        if note := _SINSY_NOTE.match(label):
+            kind, letter, accidental, octave = note.groups()
+            step = "C D EF G A B".index(letter) + {"b": -1, "#": 1, "": 0}[accidental]
+            notes[-1] = phones.NOTE_START * (kind == "v"), 12 * (int(octave) + 1) + step
+    return _segments(path, intervals, language, notes)

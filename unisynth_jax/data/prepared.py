@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from etils import epath
 
+from unisynth_jax.data import score_findings
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.models.system import System
 from unisynth_jax.store.locations import readable
@@ -67,6 +68,10 @@ class PreparedCorpus:
     @property
     def name(self) -> str:
         return self.folder.parent.name
+
+    def score_report(self) -> list[str]:
+        """What the data check found, if there were scores to check."""
+        return list(score_findings.report(self.folder.parent / score_findings.FOLDER_NAME))
 
     def system(self) -> System:
         """One with the extractors that measured it, and no weights."""

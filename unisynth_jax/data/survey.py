@@ -2,7 +2,7 @@
 
 import dataclasses
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
@@ -25,6 +25,15 @@ def _sample(path: epath.Path) -> tuple[int, int]:
             return size, zlib.crc32(file.read(_SAMPLE_BYTES))
     except OSError:
         return 0, 0
+
+
+def mark_of(root: epath.Path, paths: Iterable[str]) -> str:
+    """It changes with any of these files."""
+    return _checksum(tuple((path, _sample(root / path)) for path in paths))
+
+
+def _checksum(facts: tuple[object, ...]) -> str:
+    return f"{zlib.crc32(ascii(facts).encode()):08x}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +64,7 @@ class Survey:
             stem = _sample(find_stem(stems, clip.path)) if stems else ()
             labels = clip.scores * scored + (clip.songs + clip.hts) * aligned
             scores = tuple((path, _sample(root / path)) for path in labels)
-            return size, f"{zlib.crc32(ascii(facts + stem + scores).encode()):08x}"
+            return size, _checksum(facts + stem + scores)
 
         clips = listing.clips
         published = splits.published_splits(clips, validation_share) if held_out is None else {}

@@ -14,7 +14,7 @@ from etils import epath
 
 from unisynth_jax import runtime
 from unisynth_jax.audio.spool import Spool
-from unisynth_jax.data.aligning import ClipAligner
+from unisynth_jax.data.aligning import align_clip
 from unisynth_jax.data.measuring import Heard, NoVoiceError, rng_for
 from unisynth_jax.data.music_records import record_music
 from unisynth_jax.data.prepared import EXTRACTORS_NAME, MUSIC, Kind
@@ -136,10 +136,8 @@ class Workshop:
                 root, bundle.clips, skipped.append, self._transcribe, self._isolate()
             )
         else:
-            aligner = (
-                ClipAligner(root, self._loaded, self.language, self.kind) if self.align else None
-            )
-            found = read_takes(root, bundle.clips, skipped.append, aligner)
+            align = functools.partial(align_clip, root, self._loaded(), self.language)
+            found = read_takes(root, bundle.clips, skipped.append, align if self.align else None)
         for number, take in enumerate(found):
             sings = self.sing_every and rng_for(take.name).integers(self.sing_every) == 0
             for sung in (False, True) if sings and bundle.split == TRAIN else (False,):

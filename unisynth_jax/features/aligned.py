@@ -8,9 +8,6 @@ from jaxtyping import Int, Int8
 
 from unisynth_jax.scores import phones
 
-SILENT = phones.PHONES.index(phones.SILENCE)
-VOWELS = tuple(map(phones.PHONES.index, phones.VOWELS))
-
 
 class Segment(NamedTuple):
     """One phone, up to frame `stop`. `marks` are its bits of `phones`, apart from `PHONE_START`.

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.features.aligned import SILENT, Segment
+from unisynth_jax.features.aligned import Segment
 from unisynth_jax.scores import phones
+from unisynth_jax.scores.tokens import SILENCE
 
 # A vowel stretched over a longer pause would teach a model that vowels are silent.
 _LONGEST_GAP_FRAMES = mels.frames_in(0.5)
@@ -30,7 +31,7 @@ def close_gaps(segments: Sequence[Segment]) -> list[Segment]:
     for this, after in itertools.pairwise([*segments[1:], None]):
         assert this
         before = closed[-1]
-        if this.phone != SILENT:
+        if this.phone != SILENCE:
             closed.append(this)
             if before.stop < this.start:
                 share = before.frames / max(before.frames + this.frames, 1)
@@ -39,14 +40,14 @@ def close_gaps(segments: Sequence[Segment]) -> list[Segment]:
             this.pitch
             and this.frames <= _LONGEST_GAP_FRAMES
             and after
-            and min(before.phone, after.phone) > SILENT
+            and min(before.phone, after.phone) > SILENCE
         ):
             closed.append(this)
-    return [each._replace(pitch=0) if each.phone == SILENT else each for each in closed]
+    return [each._replace(pitch=0) if each.phone == SILENCE else each for each in closed]
 
 
 def lengthen_missed(segments: Sequence[Segment], missed: Sequence[bool]) -> list[Segment]:
-    """Missed phones get a default length, around their middle. Others lose at most half of theirs."""
+    """Missed phones get a default length, around their middle. Neighbours give up to half."""
     mended = list(segments)
     for is_missed, run in itertools.groupby(range(len(mended)), missed.__getitem__):
         numbers = list(run)

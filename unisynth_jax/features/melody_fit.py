@@ -10,14 +10,13 @@ from scipy import ndimage
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.features.pitch import semitones
 from unisynth_jax.features.viterbi import best_path
-from unisynth_jax.scores.songs import SungNote
+from unisynth_jax.scores.songs import Line, SungNote
 
-LEAST_AGREEMENT = 0.7
-
+_LEAST_AGREEMENT = 0.68
 _STEP_FRAMES = 3
 _VIBRATO_FRAMES = mels.frames_in(0.17)
 _CONSONANT_FRAMES = mels.frames_in(0.2)
-_IN_TUNE_SEMITONES = 0.7
+_IN_TUNE_SEMITONES = 1.0
 _KEYS_TRIED = 4
 # Against a step on a wrong note, which costs 1.
 _TEMPO_COST = 0.5
@@ -26,7 +25,7 @@ _TEMPO_COST = 0.5
 class MelodyFit(NamedTuple):
     """The score was sung `semitones` higher, and then `agreement` of the voiced frames are in tune.
 
-    `sung` is in MIDI numbers, without vibrato or tuning error, and NaN where unvoiced. `edges_s`
+    `sung` is in MIDI numbers, without vibrato, and NaN where unvoiced. `edges_s`
     bound the notes once the rests are left out, and `position_s` is each frame's place among them.
     """
 
@@ -39,12 +38,16 @@ class MelodyFit(NamedTuple):
 
     @property
     def matches(self) -> bool:
-        return self.agreement >= LEAST_AGREEMENT
+        return self.agreement >= _LEAST_AGREEMENT
 
     @property
     def written(self) -> Int[np.ndarray, " frames"]:
         """The score's own pitch at each frame."""
         return self.pitches[np.searchsorted(self.edges_s[1:-1], self.position_s, side="right")]
+
+    @property
+    def complaint(self) -> str:
+        return f"in the best key, only {self.agreement:.0%} of the singing is on its notes"
 
 
 def _folded(interval: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
@@ -79,14 +82,13 @@ def fit_melody(f0_hz: Float[np.ndarray, " frames"], notes: Sequence[SungNote]) -
     pitches = np.array([note.pitch for note in notes])
     # A consonant is part of its note, and a pause is not.
     sounding = voiced | ndimage.binary_closing(voiced, np.ones(_CONSONANT_FRAMES))
-    edges_s = np.cumsum([0, *(note.offset_s - note.onset_s for note in notes)])
+    edges_s = np.cumsum([0.0, *(note.offset_s - note.onset_s for note in notes)])
     edges_s *= sounding.sum() / mels.FRAME_RATE_HZ / edges_s[-1]
     sung = np.full(len(f0_hz), np.nan)
     best = MelodyFit(0, 0.0, sung, pitches, edges_s, np.zeros(len(f0_hz)))
     if not voiced.any():
         return best
     sung[voiced] = ndimage.median_filter(semitones(f0_hz[voiced]), _VIBRATO_FRAMES, mode="nearest")
-    sung -= np.angle(np.exp(2j * np.pi * sung[voiced]).sum()) / (2 * np.pi)
     steps = frames[sounding][_STEP_FRAMES // 2 :: _STEP_FRAMES]
     heard = np.interp(steps, frames[voiced], sung[voiced])
     times_s = (np.arange(len(steps)) + 0.5) * _STEP_FRAMES / mels.FRAME_RATE_HZ
@@ -96,8 +98,14 @@ def fit_melody(f0_hz: Float[np.ndarray, " frames"], notes: Sequence[SungNote]) -
             continue
         fit = best._replace(position_s=np.interp(frames, steps, times_s[path]))
         above = (sung - fit.written)[voiced]
-        shift = key + 12 * round(np.median(above - key) / 12)
-        agreement = float(np.mean(np.abs(above - shift) < _IN_TUNE_SEMITONES))
+        middle = float(np.median(above))
+        agreement = float(np.mean(np.abs(above - middle) < _IN_TUNE_SEMITONES))
         if agreement > best.agreement:
-            best = fit._replace(semitones=shift, agreement=agreement)
+            best = fit._replace(semitones=round(middle), agreement=agreement)
     return best
+
+
+def best_line(f0_hz: Float[np.ndarray, " frames"], lines: Sequence[Line]) -> tuple[Line, MelodyFit]:
+    """Of lines that fit alike, as in parallel thirds, it is one that was not transposed."""
+    fits = [(line, fit_melody(f0_hz, line.notes)) for line in lines]
+    return max(fits, key=lambda pair: pair[1].agreement - 0.1 * bool(pair[1].semitones % 12))

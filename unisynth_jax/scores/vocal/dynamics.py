@@ -2,14 +2,19 @@
 
 import bisect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from unisynth_jax.scores.notes import USUAL_VELOCITY
+from unisynth_jax.scores.parts import Bar
 from unisynth_jax.scores.timeline import DECIMALS, Clock, Part, Route, marks_of
+from unisynth_jax.scores.vocal.drafts import Levels
 from unisynth_jax.scores.vocal.markings import words_of
 
-# From pp to ff is 79 steps of velocity, and from one dynamic to the next 16.
-_DB_A_VELOCITY, _STEP = 14 / 79, 16
+# From pp to ff is 79 steps of velocity.
+DB_A_VELOCITY = 14 / 79
+
+# In velocity, from one dynamic to the next.
+_STEP = 16
 _SOFTEST, _LOUDEST = 16, 127
 # In quarter notes: how far past its end a hairpin looks for its dynamic, and the same for a word.
 _HAIRPIN_REACH, _WORD_LENGTH, _WORD_REACH = 1, 4, 12
@@ -18,31 +23,40 @@ _WORDS = re.compile(r"\b(?:(cresc)|decresc|dim(?:in\w*)?\b)", re.IGNORECASE)
 _NUDGE_S = 1e-5
 
 
+def _signs(bar: Bar) -> Iterator[tuple[float, str, str]]:
+    """The time, number and kind of each end of a hairpin. A word has no number."""
+    for at, _, direction in bar.unplayed:
+        for wedge in direction.findall("direction-type/wedge")[:2]:
+            yield at, wedge.get("number") or "1", wedge.get("type", "")
+        if word := _WORDS.search(words_of(direction)):
+            yield at, "", "crescendo" if word[1] else "diminuendo"
+
+
 def _swells(route: Route, bars: Part) -> Iterator[tuple[float, float, float, int]]:
     """The start, end, reach and way of each."""
+    signs = [list(_signs(bar)) for bar in bars]
     begun, previous = dict[str, tuple[float, int]](), -1
     for bar_start, index in route:
         if index != previous + 1:
             yield from ((start, bar_start, 0, way) for start, way in begun.values())
             begun.clear()
         previous = index
-        for at, _, direction in bars[index].unplayed if index < len(bars) else ():
+        for at, number, kind in signs[index] if index < len(bars) else ():
             now = round(bar_start + at, DECIMALS)
-            for wedge in direction.iterfind("direction-type/wedge"):
-                number, kind = wedge.get("number", "1"), wedge.get("type", "")
-                if kind != "continue" and number in begun:
-                    start, way = begun.pop(number)
-                    yield start, now, _HAIRPIN_REACH, way
-                if kind in _WAYS:
-                    begun[number] = now, _WAYS[kind]
-            if word := _WORDS.search(words_of(direction)):
-                yield now, now + _WORD_LENGTH, _WORD_REACH, 1 if word[1] else -1
+            if kind != "continue" and number in begun:
+                start, way = begun.pop(number)
+                yield start, now, _HAIRPIN_REACH, way
+            if not number:
+                yield now, now + _WORD_LENGTH, _WORD_REACH, _WAYS[kind]
+            elif kind in _WAYS:
+                begun[number] = now, _WAYS[kind]
 
 
 def _corners(route: Route, bars: Part) -> list[tuple[float, float]]:
     """Times and velocities, to be joined by straight lines."""
     marks = marks_of(route, [bars], "dynamics", USUAL_VELOCITY)
-    swells = sorted(each for each in _swells(route, bars) if each[1] > each[0])
+    # A hairpin may be printed on both staves, or together with its word.
+    swells = sorted({each[0]: each for each in _swells(route, bars) if each[1] > each[0]}.values())
     starts = [each[0] for each in swells]
     corners, limits = list[tuple[float, float]](), [*marks[1:], (float("inf"), 0)]
     for (time, printed), (limit, goal) in zip(marks, limits, strict=True):
@@ -63,10 +77,8 @@ def _corners(route: Route, bars: Part) -> list[tuple[float, float]]:
     return corners
 
 
-def levels_of(
-    route: Route, bars: Part, seconds: Clock
-) -> Callable[[float, float], tuple[float, float]]:
-    """From a note's onset and offset to its levels there, in dB from mezzo forte."""
+def levels_of(route: Route, bars: Part, seconds: Clock) -> Levels:
+    """In dB from mezzo forte."""
     corners = [(seconds(time), velocity) for time, velocity in _corners(route, bars)]
     times_s = [time_s for time_s, _ in corners]
 
@@ -75,6 +87,6 @@ def levels_of(
         start_s, velocity = corners[after - 1]
         if after < len(corners) and (span_s := corners[after][0] - start_s):
             velocity += (corners[after][1] - velocity) * (now_s - start_s) / span_s
-        return round((velocity - USUAL_VELOCITY) * _DB_A_VELOCITY, 2)
+        return round((velocity - USUAL_VELOCITY) * DB_A_VELOCITY, 2)
 
     return lambda onset_s, offset_s: (level_db(onset_s + _NUDGE_S), level_db(offset_s - _NUDGE_S))
