@@ -23,8 +23,8 @@ from transcribe import print_header, print_row, run_command
 
 import unisynth_jax
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.features.aligner import align_words
 from unisynth_jax.features.pitch import semitones
+from unisynth_jax.features.word_alignment import align_words
 from unisynth_jax.scores.pronouncing import pronounce_line
 from unisynth_jax.scores.song_reading import read_song
 from unisynth_jax.scores.songs import Line

@@ -164,7 +164,6 @@ def test_the_command_lists_what_it_guessed(tmp_path, capsys):
         ({"style": "1,2"}, "style: expected 4 weights"),
         ({"style": [0, 0, 0, 0]}, "style: expected 4 weights"),
         ({"transpose": 0.5}, "whole semitones"),
-        ({"transpose": -36}, "bar 1 .* lower than a voice can be made"),
         ({"route": "other"}, "route: expected"),
         ({"part_voices": {"alto": VOICE}}, "'alto' is none of the lines that are sung: Voice"),
         ({"edits": ROUND.parent}, "holds no edits"),
@@ -200,6 +199,13 @@ def test_a_soloist_leaves_the_written_octave_only_if_it_is_far(tune_at, voice_at
     line, register = Line("", (SungNote(0, 1, tune_at),)), Register(voice_at, 100, is_sung)
     assert ensemble.choose_octave([line], register) == shift
     assert ensemble.choose_octave([line, line], register) == 0
+
+
+def test_a_note_past_any_voice_changes_octave_and_is_listed():
+    line = Line("Bass", (SungNote(0, 1, 40, bar="1"), SungNote(1, 2, 60, bar="2")))
+    moved, (remark,) = ensemble.transposed(line, -24)
+    assert [each.pitch for each in moved.notes] == [40, 36]
+    assert remark[:2] == ("Bass", "1")
 
 
 def test_a_voice_goes_to_the_lines_that_its_name_fits_best():

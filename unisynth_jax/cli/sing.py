@@ -40,6 +40,13 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     )
     what("--tempo", type=float, metavar="BPM", help="quarter notes a minute (default: the score's)")
     what(
+        "--fermata",
+        type=float,
+        default=2.0,
+        metavar="FACTOR",
+        help="on its note's length (default: 2)",
+    )
+    what(
         "--transpose",
         default="auto",
         metavar="auto|SEMITONES",

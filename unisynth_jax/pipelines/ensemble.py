@@ -22,6 +22,7 @@ _CENTRE_OVER_SPEECH_SEMITONES, _REACH_SEMITONES = 7, 14
 _MOST_STRAIN_SEMITONES = 8
 _STYLE_SCATTER, _VIBRATO_SCATTER = 0.25, 0.09
 _WIDEST_PAN = 0.85
+_SINGABLE = range(29, 97)
 
 
 def _centre(register: Register) -> float:
@@ -36,6 +37,20 @@ def choose_octave(lines: Sequence[Line], register: Register) -> int:
     lengths_s = [note.offset_s - note.onset_s for note in notes]
     strain = np.average([note.pitch for note in notes], weights=lengths_s) - _centre(register)
     return -12 * int(np.sign(strain)) * int(abs(strain) > _MOST_STRAIN_SEMITONES)
+
+
+def transposed(line: Line, semitones: int) -> tuple[Line, list[Remark]]:
+    """A note that no vocoder could make moves by octaves until one can."""
+    notes, bars = [], {}
+    for note in line.notes:
+        pitch = wanted = note.pitch + semitones
+        while pitch not in _SINGABLE:
+            pitch += 12 if pitch < _SINGABLE.start else -12
+        notes.append(note._replace(pitch=pitch))
+        bars |= {note.bar: None} if pitch != wanted else {}
+    text = "has notes outside F1 to C7, which are sung in another octave"
+    remarks = [Remark(line.name, ", ".join(filter(None, bars)), text)] if bars else []
+    return line._replace(notes=tuple(notes)), remarks
 
 
 def out_of_range(line: Line, register: Register) -> list[Remark]:

@@ -1,6 +1,7 @@
 """A performance as files to edit: its pitch curve as CSV, and its phones as a Praat TextGrid."""
 
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -13,12 +14,14 @@ from unisynth_jax.atomic import replacing
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.data.label_files import read_textgrid
 from unisynth_jax.errors import UnisynthError
-from unisynth_jax.features.aligned import Aligned, Segment
+from unisynth_jax.features.aligned import Aligned
 from unisynth_jax.features.curve import Curve
 from unisynth_jax.features.pitch import Pitch, semitones
 from unisynth_jax.scores import phones
 from unisynth_jax.scores.contour import hertz
 from unisynth_jax.scores.performance import Performance
+from unisynth_jax.scores.tokens import SILENCE
+from unisynth_jax.store.tiers import write_tiers
 
 SUFFIXES = (".f0.csv", ".TextGrid")
 
@@ -39,11 +42,15 @@ def write_performance(performance: Performance, folder: Path, stem: str) -> None
     with replacing(pitch_path) as temporary:
         table = np.stack([times_s, np.nan_to_num(hertz(performance.pitch))], 1)
         np.savetxt(temporary, table, ["%.5f", "%.3f"], ",", header="time_s,f0_hz", comments="")
-    ends = performance.starts + performance.lengths
-    rows = zip(performance.starts, ends, performance.phone, performance.marks, strict=True)
-    from unisynth_jax.data.label_files import write_textgrid
-
-    write_textgrid(phones_path, [Segment(*map(int, row)) for row in rows])
+    edges_s = (np.append(performance.starts, len(times_s)) / mels.FRAME_RATE_HZ).round(5).tolist()
+    intervals = [
+        (start_s, end_s, phones.PHONES[phone])
+        for (start_s, end_s), phone in zip(
+            itertools.pairwise(edges_s), performance.phone, strict=True
+        )
+        if phone != SILENCE
+    ]
+    write_tiers(phones_path, {"phones": intervals}, edges_s[-1])
 
 
 def _with_pitch(performance: Performance, path: Path) -> Performance:
@@ -53,8 +60,8 @@ def _with_pitch(performance: Performance, path: Path) -> Performance:
     return dataclasses.replace(performance, pitch=semitones(np.where(f0_hz > 0, f0_hz, np.nan)))
 
 
-def _with_phones(performance: Performance, path: Path, language: str) -> Performance:
-    segments, frames = read_textgrid(epath.Path(path), language), len(performance.pitch)
+def _with_phones(performance: Performance, path: Path) -> Performance:
+    segments, frames = read_textgrid(epath.Path(path), "english"), len(performance.pitch)
     if abs(segments[-1].stop - frames) > 2:
         seconds = (each / mels.FRAME_RATE_HZ for each in (segments[-1].stop, frames))
         raise UnisynthError("{}: lasts {:.2f} s, and the score {:.2f} s".format(path, *seconds))
@@ -78,7 +85,7 @@ class EditFiles:
     def applied_to(self, performance: Performance) -> Performance:
         if self.pitch:
             performance = _with_pitch(performance, self.pitch)
-        return _with_phones(performance, self.phones, "english") if self.phones else performance
+        return _with_phones(performance, self.phones) if self.phones else performance
 
 
 def find_edits(folder: Path | None, stems: Sequence[str]) -> list[EditFiles]:

@@ -59,10 +59,6 @@ def _expression(glide: float, overshoot: float, vibrato: float, rate: float) -> 
     return Expression(glide, overshoot, vibrato, rate)
 
 
-def _transposed(line: Line, semitones: int) -> Line:
-    return line._replace(notes=tuple(n._replace(pitch=n.pitch + semitones) for n in line.notes))
-
-
 def _perform(
     singer: SavedSinger, line: Line, layout: Layout, member: ensemble.Member
 ) -> Performance:
@@ -83,6 +79,7 @@ def sing(
     verse: str | int | None = None,
     language: str | None = None,
     tempo: float | None = None,
+    fermata: float = 2.0,
     transpose: str | int = "auto",
     style: str | Iterable[float] | None = None,
     glide: float = _USUAL.glide_s,
@@ -115,6 +112,7 @@ def sing(
         verse: The one verse to sing; by default each repeat takes the next.
         language: english, japanese, latin or german. By default Japanese for kana, else English.
         tempo: Quarter notes a minute, in place of the score's first tempo.
+        fermata: How many times its length a note under a fermata lasts.
         transpose: Whole semitones, or "auto" to move a soloist by an octave if the voice needs it.
         style: A weight for each style token; equal ones by default.
         glide: Seconds from one pitch to the next.
@@ -141,7 +139,11 @@ def sing(
     check_extension(output := Path(output))
 
     song = read_song(
-        score, parts=[parts] if isinstance(parts, str) else parts, verse=verse, tempo=tempo
+        score,
+        parts=[parts] if isinstance(parts, str) else parts,
+        verse=verse,
+        tempo=tempo,
+        fermata=fermata,
     )
     try:
         pronounced = [pronounce_line(line, language) for line in song.lines]
@@ -177,7 +179,8 @@ def sing(
         Register.of(voices[id(each)].f0_hz, voices[id(each)].active) for each in references
     ]
     semitones = ensemble.choose_octave(song.lines, registers[0]) if is_auto else semitones
-    lines = [_transposed(line, semitones) for line in song.lines]
+    moved = [ensemble.transposed(line, semitones) for line in song.lines]
+    lines = [line for line, _ in moved]
     samples = round(song.seconds * mels.RATE_HZ)
     layouts = [
         Layout.of(line.notes, sounds, frames=mels.frame_count(samples))
@@ -224,7 +227,7 @@ def sing(
     mixdown.write_mix(tracks, output, stem_paths, synthetic_comment([semitones]))
     for solo, name in zip(solos, names, strict=True) if export else ():
         performance_files.write_performance(solo, Path(export or ""), name)
-    remarks = [*song.remarks, *(each for _, own in pronounced for each in own)]
+    remarks = [*song.remarks, *(each for _, own in (*pronounced, *moved) for each in own)]
     remarks += [
         each for pair in zip(lines, registers, strict=True) for each in ensemble.out_of_range(*pair)
     ]

@@ -34,7 +34,7 @@ class Performance:
         return np.cumsum(self.lengths) - self.lengths
 
     def tokens(self) -> tuple[Tokens, Int[np.ndarray, " tokens"]]:
-        """With their lengths, and between two rests of no length, so that the voice starts and stops."""
+        """With their lengths, between two empty rests, so that the voice starts and stops."""
         notes = np.round(np.nan_to_num(self.pitch[self.starts + self.lengths // 2], nan=60))
         phone = np.pad(self.phone, 1, constant_values=SILENCE)
         marks, lengths, notes = (np.pad(each, 1) for each in (self.marks, self.lengths, notes))

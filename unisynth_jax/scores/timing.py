@@ -103,7 +103,7 @@ class Layout:
         return cls(tokens, room * np.where(pitch > 0, _MOST_OF_A_NOTE, _MOST_OF_A_REST))
 
     def guided(self, predicted: Float[np.ndarray, " tokens"]) -> Int[np.ndarray, " tokens"]:
-        """Syllable guidance: consonants keep their lengths if they fit, and the vowel has the rest."""
+        """Syllable guidance: consonants keep their lengths if they fit. Vowels fill the beats."""
         leads = on_beat(self.tokens.phone, self.tokens.marks)
         beat = np.cumsum(leads) - 1
         wanted = np.where(leads, 0, np.maximum(predicted, 2))
