@@ -40,7 +40,7 @@ def voice():
 @pytest.fixture(scope="module")
 def tune(tmp_path_factory):
     """At 120 a minute: a rest, three notes of 1 s, and a rest."""
-    bar = REST + sung("C4", 2, "see") + sung("E4", 2, "far") + sung("G4", 2, "stars") + REST
+    bar = REST + sung("C4", 2, "see") + sung("E4", 2, "fast") + sung("G4", 2, "stew") + REST
     path = tmp_path_factory.mktemp("scores") / "tune.musicxml"
     path.write_text(score([bar], [note("C3", 8)], listed=["<part-name>Voice</part-name>", ""]))
     return path
@@ -80,7 +80,7 @@ def test_a_tune_is_sung_in_tune_in_time_and_at_its_length(first):
 def test_the_words_are_heard(first):
     made = unisynth_jax.extract_features(first.output)
     middles = (made.ppg[int(at_s * RATE / 256) :][:30].mean(0) for at_s in (0.7, 1.7, 2.7))
-    assert [made.phones[each.argmax()] for each in middles] == ["IY", "AA", "AA"]
+    assert [made.phones[each.argmax()] for each in middles] == ["IY", "AE", "UW"]
 
 
 def test_exported_files_give_the_same_sound_and_edits_are_sung(first, tune, voice, tmp_path):
@@ -150,7 +150,8 @@ def test_the_command_lists_what_it_guessed(tmp_path, capsys):
     (tmp_path / "a.xml").write_text(score([sung("D4", 1, "la"), sung("C6", 1, "florp")]))
     arguments = tmp_path / "a.xml", "--voice", VOICE, "-o", tmp_path / "a.wav", "--transpose", 0
     assert main(["sing", *map(str, arguments), "--vibrato", "10"]) == 0
-    guessed, high = capsys.readouterr().err.splitlines()
+    tempo, guessed, high = capsys.readouterr().err.splitlines()
+    assert tempo.startswith("no tempo is marked")
     assert guessed.startswith("bar 2: ")
     assert "florp" in guessed
     assert high == "bar 2: has notes above the voice's likely range"
@@ -180,7 +181,7 @@ def test_edits_are_never_replaced_or_passed_over(first, tune, voice, tmp_path):
     folder, output = first.files[0].parent, tmp_path / "out.wav"
     with pytest.raises(UnisynthError, match="input"):
         unisynth_jax.sing(tune, voice, output, edits=folder, export=folder, overwrite=True)
-    with pytest.raises(UnisynthError, match="lasts 4.0. s, and the score 8.0"):
+    with pytest.raises(UnisynthError, match=r"lasts 4\.0. s, and the score 8\.0"):
         unisynth_jax.sing(tune, voice, output, edits=folder, tempo=60)
     (tmp_path / "2-alto.f0.csv").write_text("0,220\n1,220")
     with pytest.raises(UnisynthError, match="is of no line that is sung"):

@@ -29,6 +29,7 @@ from unisynth_jax.store.voice_file import Voice
 Route = Literal["conditions", "mel"]
 
 _SONORANTS = [phones.PHONES.index(name) for name in ("L", "M", "N", "NG", "R", "W", "Y")]
+_MAY_BE_VOICED = [phones.PHONES.index(name) for name in ("B", "D", "DH", "G", "JH", "V", "Z", "ZH")]
 _VOWEL_EDGE_FRAMES = 4
 _VOWEL_EVENNESS = 0.85
 _SUNG_PERIODICITY = 0.95
@@ -80,7 +81,9 @@ class Vocalist:
         inside = np.minimum(share, 1 - share) * lengths[own] / _VOWEL_EDGE_FRAMES
         body = is_vowel * np.minimum(inside, 1)
         sings = is_vowel | np.isin(phone, _SONORANTS)
-        voiced = (sings | (sounds & (made.voicing_logit > 0))) & ~np.isnan(performance.pitch)
+        voiced = (sings | (np.isin(phone, _MAY_BE_VOICED) & (made.voicing_logit > 0))) & ~np.isnan(
+            performance.pitch
+        )
         pitch = performance.pitch + TUNE["ripple"] * (1 - body) * made.ripple
         f0_hz = np.clip(hertz(pitch), harmonics.LOWEST_HZ, harmonics.HIGHEST_HZ)
         periodicity = made.periodicity + (

@@ -23,7 +23,7 @@ _DYNAMICS_SMOOTHING_FRAMES = 3
 
 @dataclasses.dataclass(frozen=True)
 class Expression:
-    """`vibrato_cents` is the reach to each side, and `overshoot_cents` that after a third or more."""
+    """`vibrato_cents` is the reach to each side. Steps under a third get less overshoot."""
 
     glide_s: float = 0.08
     overshoot_cents: float = 30.0

@@ -16,7 +16,7 @@ _SCATTER_S, _SCATTER_SEMITONES = 0.018, 0.08
 
 @dataclasses.dataclass(frozen=True)
 class Performance:
-    """Phones of a frame or more each. `pitch` is in MIDI note numbers, or NaN to leave it unvoiced."""
+    """Phones of a frame or more each. `pitch` is in MIDI note numbers, or NaN for no voice."""
 
     phone: Int[np.ndarray, " tokens"]
     marks: Int[np.ndarray, " tokens"]
