@@ -5,7 +5,7 @@ import os
 import types
 from typing import TYPE_CHECKING, Any
 
-from unisynth_jax import features
+from unisynth_jax import features, studio
 
 if TYPE_CHECKING:
     from unisynth_jax.data.prepared import PreparedCorpus
@@ -60,6 +60,7 @@ __all__ = [
     "resynth",
     "resynth_array",
     "sing",
+    "studio",
     "study",
     "train",
     "transcribe",
@@ -115,7 +116,15 @@ class _CallableFeatures(types.ModuleType):
         return __getattr__("extract_features")(*arguments, **options)
 
 
+class _CallableStudio(types.ModuleType):
+    """So does `studio`. Its arguments are those of `studio.serving.serve_studio`."""
+
+    def __call__(self, **options: Any) -> None:
+        importlib.import_module(f"{self.__name__}.serving").serve_studio(**options)
+
+
 features.__class__ = _CallableFeatures
+studio.__class__ = _CallableStudio
 
 
 def __dir__() -> list[str]:

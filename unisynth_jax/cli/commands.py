@@ -15,6 +15,7 @@ from unisynth_jax.cli import (
     make_corpus,
     render,
     sing,
+    studio,
     study,
     transcribe,
 )
@@ -97,6 +98,7 @@ SELF_CONTAINED = {
     "evaluate": evaluate,
     "listen": listen,
     "study": study,
+    "studio": studio,
 }
 
 COMMANDS: dict[str, Callable[[Options], None]] = {

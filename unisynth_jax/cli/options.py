@@ -36,10 +36,14 @@ def add_channels(command: argparse.ArgumentParser, meaning: str) -> None:
     )
 
 
-def add_synthesis(command: argparse.ArgumentParser) -> None:
+def add_vocoder(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--vocoder", help="embedded, bigvgan, a hub name or a folder (default: the model's own)"
     )
+
+
+def add_synthesis(command: argparse.ArgumentParser) -> None:
+    add_vocoder(command)
     command.add_argument("--seed", type=int, default=0, help="(default: 0)")
 
 

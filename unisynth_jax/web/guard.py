@@ -1,8 +1,9 @@
-"""Keeps other web sites away from a local server, and bounds what a request may send."""
+"""Keeps other web sites and users from a local server, and bounds what a request may send."""
 
 import dataclasses
 import ipaddress
 import re
+import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
@@ -31,12 +32,15 @@ class Guard:
         most_body_bytes: The largest request body.
         names: Lower-case host names that the server answers to, beside localhost.
         on_network: Whether any IP address may name the server, or only a loopback one.
+        token: If given, the app lies under `/TOKEN/`, which shuts out the machine's other users.
+            A cookie would not do: a browser sends it to every port of the host.
     """
 
     app: ASGIApp
     most_body_bytes: int
     names: frozenset[str] = frozenset()
     on_network: bool = False
+    token: str = ""
 
     def _is_own(self, authority: str) -> bool:
         """Another site can point a name of its own at this machine, but not an address."""
@@ -51,10 +55,14 @@ class Guard:
     def _too_large(self) -> HTTPException:
         return HTTPException(413, f"A request may hold up to {self.most_body_bytes:,} bytes.")
 
-    def _refusal(self, headers: Headers) -> HTTPException | None:
+    def _refusal(self, scope: Scope) -> HTTPException | None:
+        headers, folder = Headers(scope=scope), scope["path"][1:].partition("/")[0]
         host = headers.get("host", "").lower()
+        if self.token and not secrets.compare_digest(folder.encode(), self.token.encode()):
+            return HTTPException(403, "Open the link that the command printed. It is new each run.")
         if not self._is_own(host):
-            return HTTPException(403, "The server does not answer to this name; see --allow-host.")
+            advice = "use the link as it was printed" if self.token else "see --allow-host"
+            return HTTPException(403, f"The server does not answer to this name; {advice}.")
         origin = headers.get("origin")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return HTTPException(403, "The server does not answer other sites' pages.")
@@ -81,8 +89,9 @@ class Guard:
                 MutableHeaders(scope=message).update(SECURITY_HEADERS)
             await send(message)
 
-        if not (refusal := self._refusal(Headers(scope=scope))):
-            await self.app(scope, receive_counted, send_secured)
+        if not (refusal := self._refusal(scope)):
+            root = {"root_path": f"/{self.token}"} if self.token else {}
+            await self.app({**scope, **root}, receive_counted, send_secured)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:

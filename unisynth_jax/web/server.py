@@ -4,6 +4,7 @@ import contextlib
 import errno
 import ipaddress
 import os
+import secrets
 import socket
 import threading
 import time
@@ -17,6 +18,7 @@ from unisynth_jax.web.guard import Guard
 
 LOOPBACK = "127.0.0.1"
 _GRACE_S = 3
+_MOST_MESSAGE_BYTES = 1 << 20
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -49,29 +51,33 @@ def running(
     host: str = LOOPBACK,
     port: int = 0,
     allow_hosts: Iterable[str] = (),
+    private: bool = False,
 ) -> Iterator[str]:
     """Serves from a thread, and yields the URL. On exit, requests under way are finished.
 
     Args:
         app: It is wrapped in a `Guard`.
-        most_body_bytes: The largest request body, or websocket message.
+        most_body_bytes: The largest request body. A websocket's message may hold up to 1 MiB.
         host: The address to bind.
         port: 0 takes a free one.
         allow_hosts: More names that the server answers to, such as a proxy's.
+        private: Whether the URL holds a new secret, without which nothing is answered.
     """
+    token = secrets.token_hex(16) if private else ""
     with _listen(host, port) as listener:
         bound, port = listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
         name = socket.gethostname() if address.is_unspecified else host
         names = frozenset(each.lower() for each in (name, *allow_hosts))
         config = uvicorn.Config(
-            Guard(app, most_body_bytes, names, on_network=not address.is_loopback),
+            Guard(app, most_body_bytes, names, on_network=not address.is_loopback, token=token),
             interface="asgi3",
             log_config=None,
             access_log=False,
             server_header=False,
             proxy_headers=False,
-            ws_max_size=most_body_bytes,
+            ws_max_size=_MOST_MESSAGE_BYTES,
+            ws_per_message_deflate=False,
             timeout_graceful_shutdown=_GRACE_S,
         )
         server = uvicorn.Server(config)
@@ -82,7 +88,8 @@ def running(
                 if not thread.is_alive():
                     raise UnisynthError(f"port {port}: the server did not start")
                 time.sleep(0.01)
-            yield f"http://[{name}]:{port}/" if ":" in name else f"http://{name}:{port}/"
+            root = f"http://[{name}]:{port}/" if ":" in name else f"http://{name}:{port}/"
+            yield f"{root}{token}/" if token else root
         finally:
             server.should_exit = True
             thread.join()

@@ -1,0 +1,1 @@
+"""One local page for the pipelines. `unisynth_jax.studio(...)` serves it."""
