@@ -153,39 +153,53 @@ def _strided_convolution(x: Float[Array, "steps inner"], kernel: Array, *, strid
     return result
 
 
+def first_patches(
+    audio: Float[np.ndarray, " samples"], counted: Bool[np.ndarray, " samples"]
+) -> Float[np.ndarray, "patches taps"]:
+    """What the first convolution sees.
+
+    In float64, since a high-pass filter's variance is a small difference of large terms.
+    """
+    patches = np.lib.stride_tricks.sliding_window_view(audio, TAPS[0])[:: STRIDES[0]]
+    return patches[counted[:: STRIDES[0]][: len(patches)]].astype(np.float64)
+
+
+def fold_time_norm(
+    conv: Params,
+    mean: Float[np.ndarray, " taps"],
+    covariance: Float[np.ndarray, "taps taps"],
+    layout: Layout,
+) -> Params:
+    """The first convolution with its norm over time folded in, from its patches' statistics.
+
+    This norm takes out the convolution's own bias, and the audio's level but for the epsilon.
+    """
+    kernel, scale, bias = (np.asarray(each, np.float64) for each in (conv["kernel"], *conv["norm"]))
+    variance = ((covariance @ kernel) * kernel).sum(0)
+    power = covariance.diagonal().mean() + 1e-12 if layout.unit_audio else 1
+    gain = scale / np.sqrt(variance + _EPSILON * power)
+    kernel, bias = kernel * gain, bias - (mean @ kernel) * gain
+    return {"kernel": kernel.astype(np.float32), "bias": bias.astype(np.float32), "norm": None}
+
+
 def _fold_statistics(
     conv: Params,
     audio: Float[np.ndarray, " samples"],
     counted: Bool[np.ndarray, " frames"],
     layout: Layout,
 ) -> Params:
-    """The first convolution with every norm over time folded in, so chunks can run alone.
-
-    In float64, since a high-pass filter's variance is a small difference of large terms.
-    """
-    kernel = np.asarray(conv["kernel"], np.float64)
+    """The first convolution with every norm over time folded in, so chunks can run alone."""
     samples_counted = np.pad(counted.repeat(HOP_SAMPLES), (0, FIELD_SAMPLES - HOP_SAMPLES), "edge")
-    if layout.conv_layer_norm:
-        bias = np.zeros(kernel.shape[1]) if conv["bias"] is None else np.asarray(conv["bias"])
-        if layout.unit_audio:
-            samples = audio[samples_counted].astype(np.float64)
-            kernel = kernel / np.sqrt(samples.var() + _AUDIO_EPSILON)
-            bias = bias - samples.mean() * kernel.sum(0)
-    else:
-        # This norm takes out the convolution's own bias, and the audio's level but for the epsilon.
-        scale, bias = (np.asarray(each, np.float64) for each in conv["norm"])
-        patches = np.lib.stride_tricks.sliding_window_view(audio, len(kernel))[:: STRIDES[0]]
-        patches = patches[samples_counted[:: STRIDES[0]][: len(patches)]].astype(np.float64)
-        covariance = np.cov(patches.T, bias=True)
-        variance = ((covariance @ kernel) * kernel).sum(0)
-        power = covariance.diagonal().mean() + 1e-12 if layout.unit_audio else 1
-        gain = scale / np.sqrt(variance + _EPSILON * power)
-        kernel, bias = kernel * gain, bias - (patches.mean(0) @ kernel) * gain
-    return {
-        "kernel": kernel.astype(np.float32),
-        "bias": bias.astype(np.float32),
-        "norm": conv["norm"] if layout.conv_layer_norm else None,
-    }
+    if not layout.conv_layer_norm:
+        patches = first_patches(audio, samples_counted)
+        return fold_time_norm(conv, patches.mean(0), np.cov(patches.T, bias=True), layout)
+    kernel = np.asarray(conv["kernel"], np.float64)
+    bias = np.zeros(kernel.shape[1]) if conv["bias"] is None else np.asarray(conv["bias"])
+    if layout.unit_audio:
+        samples = audio[samples_counted].astype(np.float64)
+        kernel = kernel / np.sqrt(samples.var() + _AUDIO_EPSILON)
+        bias = bias - samples.mean() * kernel.sum(0)
+    return conv | {"kernel": kernel.astype(np.float32), "bias": bias.astype(np.float32)}
 
 
 def _positions(params: Params, x: Float[Array, "frames width"]) -> Float[Array, "frames width"]:
@@ -206,34 +220,40 @@ def _positions(params: Params, x: Float[Array, "frames width"]) -> Float[Array, 
     return _gelu(einops.rearrange(blocks, pattern, block=_POSITION_BLOCK) + params["position_bias"])
 
 
-@functools.partial(jax.jit, static_argnames="layout")
-def _front(params: Params, first: Params, audio: Array, valid: Array, *, layout: Layout) -> Array:
+def _convolve(params: Params, first: Params, samples: Array) -> Float[Array, "frames inner"]:
     def activate(x: Array, conv: Params) -> Array:
         return _gelu(_norm(x if conv["bias"] is None else x + conv["bias"], conv["norm"]))
 
-    def convolve(samples: Array) -> Array:
-        patches = _patches(samples[:, None], taps=TAPS[0], stride=STRIDES[0])
-        x = activate(matmul(patches, first["kernel"], jnp.float32), first)
-        for conv, stride in zip(params["convs"][1:], STRIDES[1:], strict=True):
-            kernel = conv["kernel"]
-            x = activate(_strided_convolution(x.astype(kernel.dtype), kernel, stride=stride), conv)
-        return x
+    patches = _patches(samples[:, None], taps=TAPS[0], stride=STRIDES[0])
+    x = activate(matmul(patches, first["kernel"], jnp.float32), first)
+    for conv, stride in zip(params["convs"][1:], STRIDES[1:], strict=True):
+        kernel = conv["kernel"]
+        x = activate(_strided_convolution(x.astype(kernel.dtype), kernel, stride=stride), conv)
+    return x
 
-    # Half a second at a time keeps the widest activations in the processor's cache.
-    step = CHUNK_FRAMES * HOP_SAMPLES
-    chunks = _patches(audio[:, None], taps=step + FIELD_SAMPLES - HOP_SAMPLES, stride=step)
-    x = jax.lax.collapse(jax.lax.map(convolve, chunks), 0, 2)
-    x = _norm(x, params["projection_norm"], layout.epsilon)
-    x = _linear(x, params["projection"]) * valid[:, None]
-    return _norm(x + _positions(params, x), params["norm"], layout.epsilon)
+
+def _widen(params: Params, x: Array, layout: Layout) -> Float[Array, "frames width"]:
+    return _linear(_norm(x, params["projection_norm"], layout.epsilon), params["projection"])
 
 
 @functools.partial(jax.jit, static_argnames="layout")
-def _layer(params: Params, x: Array, valid: Array, *, layout: Layout) -> Array:
+def _front(params: Params, first: Params, audio: Array, valid: Array, *, layout: Layout) -> Array:
+    # Half a second at a time keeps the widest activations in the processor's cache.
+    step = CHUNK_FRAMES * HOP_SAMPLES
+    chunks = _patches(audio[:, None], taps=step + FIELD_SAMPLES - HOP_SAMPLES, stride=step)
+    x = jax.lax.collapse(jax.lax.map(functools.partial(_convolve, params, first), chunks), 0, 2)
+    x = _widen(params, x, layout) * valid[:, None]
+    return _norm(x + _positions(params, x), params["norm"], layout.epsilon)
+
+
+def transformer_layer(
+    params: Params, x: Array, mix: Callable[[Array, Array, Array], Array], layout: Layout
+) -> Float[Array, "frames width"]:
+    """`mix` attends, given the frames' queries, keys and values."""
+
     def attention(x: Array) -> Array:
         query, key, value = (_linear(x, params[p]).reshape(len(x), layout.heads, -1) for p in "qkv")
-        attended = attend(query, key, value, jnp.where(valid, 0.0, MASKED))
-        return _linear(attended.reshape(x.shape), params["out"])
+        return _linear(mix(query, key, value).reshape(x.shape), params["out"])
 
     def feed_forward(x: Array) -> Array:
         return _linear(_gelu(_linear(x, params["up"])), params["down"])
@@ -242,6 +262,12 @@ def _layer(params: Params, x: Array, valid: Array, *, layout: Layout) -> Array:
         norm = functools.partial(_norm, weights=params[name], epsilon=layout.epsilon)
         x = x + block(norm(x)) if layout.norm_first else norm(x + block(x))
     return x
+
+
+@functools.partial(jax.jit, static_argnames="layout")
+def _layer(params: Params, x: Array, valid: Array, *, layout: Layout) -> Array:
+    mix = functools.partial(attend, bias=jnp.where(valid, 0.0, MASKED))
+    return transformer_layer(params, x, mix, layout)
 
 
 @functools.partial(jax.jit, static_argnames="layout")
