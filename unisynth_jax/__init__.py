@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from unisynth_jax.pipelines.export import export
     from unisynth_jax.pipelines.extract_features import extract_features
     from unisynth_jax.pipelines.listen import listen_build, listen_report, listen_serve
+    from unisynth_jax.pipelines.live import LiveConverter
     from unisynth_jax.pipelines.make_corpus import make_corpus
     from unisynth_jax.pipelines.prepare import prepare
     from unisynth_jax.pipelines.render import render
@@ -35,6 +36,7 @@ __all__ = [
     "Audio",
     "BatchError",
     "Features",
+    "LiveConverter",
     "PreparedCorpus",
     "Transcribed",
     "UnisynthError",
@@ -82,6 +84,7 @@ _HOMES = {
     "pipelines.cover": ("cover",),
     "pipelines.evaluate": ("evaluate",),
     "pipelines.listen": ("listen_build", "listen_report", "listen_serve"),
+    "pipelines.live": ("LiveConverter",),
     "pipelines.make_corpus": ("make_corpus",),
     "pipelines.render": ("render",),
     "pipelines.transcribe": ("Transcribed", "transcribe", "transcribe_array"),

@@ -21,7 +21,8 @@ _BLOCK_SAMPLES = 4096 * mels.HOP_SAMPLES
 ACTIVE_RANGE_DB = 25.0
 _AUDIBLE_RANGE_DB = 60.0
 _SOFTEST_NOTE_DB = 38.0
-_LONGEST_NOTE_S = 15.0
+LONGEST_NOTE_S = 15.0
+INAUDIBLE_DB = -75.0
 _RUMBLE_SAMPLES = 331
 # More would make a voice of the bleed in a stem's pauses.
 _MOST_STEM_GAIN_DB = 12.0
@@ -58,7 +59,7 @@ class Activity:
     pause: Bool[np.ndarray, " frames"]
 
 
-def _gated_level_db(levels_db: Float[np.ndarray, " frames"]) -> float:
+def gated_level_db(levels_db: Float[np.ndarray, " frames"]) -> float:
     """The mean power of the frames near it. The search starts high, so pauses never count."""
     ranked = np.sort(levels_db[levels_db > SILENCE_DB])[::-1]
     if not len(ranked):
@@ -79,12 +80,12 @@ def _lasts(
 
 
 def find_activity(levels_db: Float[np.ndarray, " frames"]) -> Activity:
-    level_db = _gated_level_db(levels_db)
+    level_db = gated_level_db(levels_db)
     power = 10 ** (levels_db.astype(np.float64) / 10)
     steady_db = decibels(ndimage.convolve1d(power, np.full(11, 1 / 11)))
     background = _lasts(steady_db, seconds=2) & (steady_db < level_db - 12)
-    runs = ndimage.label(background & _lasts(steady_db, seconds=_LONGEST_NOTE_S))[0]
-    outlasts_a_note = (runs > 0) & (np.bincount(runs)[runs] > mels.frames_in(_LONGEST_NOTE_S))
+    runs = ndimage.label(background & _lasts(steady_db, seconds=LONGEST_NOTE_S))[0]
+    outlasts_a_note = (runs > 0) & (np.bincount(runs)[runs] > mels.frames_in(LONGEST_NOTE_S))
     pause = background & (outlasts_a_note | (steady_db < level_db - _SOFTEST_NOTE_DB))
     pause |= levels_db <= max(level_db - _AUDIBLE_RANGE_DB, SILENCE_DB)
     return Activity(level_db, background | pause, pause)
@@ -92,7 +93,7 @@ def find_activity(levels_db: Float[np.ndarray, " frames"]) -> Activity:
 
 def stem_gain_db(levels_db: Float[np.ndarray, " frames"]) -> float:
     """Toward the standard level, for the vocal of a mix that is at that level."""
-    return min(STANDARD_DB - _gated_level_db(levels_db), _MOST_STEM_GAIN_DB)
+    return min(STANDARD_DB - gated_level_db(levels_db), _MOST_STEM_GAIN_DB)
 
 
 def active_frames(

@@ -20,7 +20,6 @@ _BLOCK_FRAMES = 2048
 _MOST_LIFT_DB = 30.0
 _HELD_FRAMES = mels.frames_in(0.25)
 _SOFT_NOTE_DB = 6.0
-_INAUDIBLE_DB = -75
 
 
 def spread_evenly(frames: int, *, most_frames: int) -> Int[np.ndarray, " kept"]:
@@ -32,13 +31,26 @@ def spread_evenly(frames: int, *, most_frames: int) -> Int[np.ndarray, " kept"]:
     return (starts[:, None] + np.arange(piece)).ravel()
 
 
+def passage_lift_db(loudest_db: Float[np.ndarray, "*frames"]) -> Float[np.ndarray, "*frames"]:
+    return np.clip(level.STANDARD_DB - 2 - loudest_db, 0, _MOST_LIFT_DB)
+
+
+def soft_note_lift_db(
+    levels_db: Float[np.ndarray, " frames"], tonal: Bool[np.ndarray, " frames"]
+) -> Float[np.ndarray, " frames"]:
+    """Only its pitch tells a soft held note from room tone, which is how a model hears it."""
+    held = ndimage.binary_opening(tonal, np.ones(_HELD_FRAMES))
+    lift_db = held * np.clip(level.STANDARD_DB - _SOFT_NOTE_DB - levels_db, 0, _MOST_LIFT_DB)
+    return ndimage.uniform_filter1d(lift_db, 7)
+
+
 def _lift_db(
     levels_db: Float[np.ndarray, " frames"], background: Bool[np.ndarray, " frames"]
 ) -> Float[np.ndarray, " frames"]:
     """Raises whole quiet passages, which a model would otherwise take for pauses."""
     nearby = mels.frames_in(3)
     loudest_db = ndimage.maximum_filter1d(ndimage.uniform_filter1d(levels_db, 9), nearby)
-    lift_db = np.clip(level.STANDARD_DB - 2 - loudest_db, 0, _MOST_LIFT_DB)
+    lift_db = passage_lift_db(loudest_db)
     lift_db *= ndimage.maximum_filter1d(~background, nearby)
     return ndimage.uniform_filter1d(lift_db, mels.frames_in(0.4))
 
@@ -98,19 +110,14 @@ class Phrases:
 
     @property
     def is_silent(self) -> bool:
-        return not (self.recorded_db > _INAUDIBLE_DB).any()
+        return not (self.recorded_db > level.INAUDIBLE_DB).any()
 
     def alike(self, stem: Spool) -> Spool:
         """A stem of the recording, with the same cuts and gains."""
         return _gathered(Spool.from_blocks(level.without_rumble(stem)), self.places, self.gains_db)
 
     def with_soft_notes_lifted(self, tonal: Bool[np.ndarray, " frames"]) -> Self:
-        """Only its pitch tells a soft held note from room tone, which is how a model hears it."""
-        held = ndimage.binary_opening(tonal, np.ones(_HELD_FRAMES))
-        lift_db = held * np.clip(
-            level.STANDARD_DB - _SOFT_NOTE_DB - self.levels_db, 0, _MOST_LIFT_DB
-        )
-        lift_db = ndimage.uniform_filter1d(lift_db, 7)
+        lift_db = soft_note_lift_db(self.levels_db, tonal)
         blocks = gain.apply(self.audio, level.amplitude(lift_db), hop=mels.HOP_SAMPLES)
         return dataclasses.replace(
             self,

@@ -1,6 +1,7 @@
 """Recordings from files and arrays, checked at the door."""
 
 import dataclasses
+import numbers
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -106,12 +107,17 @@ def _collect(
     return samples
 
 
-def _check_limits(name: str, rate_hz: int, channels: int, seconds: float) -> None:
-    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ or rate_hz % 1:
+def check_rate(name: str, rate_hz: int) -> None:
+    is_number = isinstance(rate_hz, numbers.Real | np.ndarray)
+    if not (is_number and MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ) or rate_hz % 1:
         raise UnisynthError(
             f"{name}: the sample rate is {rate_hz} Hz; "
             f"it must be a whole number from {MIN_RATE_HZ} to {MAX_RATE_HZ}"
         )
+
+
+def _check_limits(name: str, rate_hz: int, channels: int, seconds: float) -> None:
+    check_rate(name, rate_hz)
     if channels > MAX_CHANNELS:
         raise UnisynthError(f"{name}: has {channels} channels; the limit is {MAX_CHANNELS}")
     if seconds > MAX_HOURS * 3600:

@@ -1,5 +1,6 @@
 """Sample rate conversion. Output sample `i` lies at `i / to_hz` seconds: there is no delay."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -33,3 +34,15 @@ def resample(
 ) -> Float32[np.ndarray, "resampled *channels"]:
     """Resamples a whole array, exactly as `resample_blocks` would."""
     return np.concatenate([array[:0], *resample_blocks([array], from_hz, to_hz)], dtype=np.float32)
+
+
+def resample_span(
+    samples: Float[np.ndarray, " samples"], from_hz: int, to_hz: int, *, first: int, span: range
+) -> Float32[np.ndarray, " span"]:
+    """The resampled samples numbered `span`, of a signal that is silent but from `first` on."""
+    # Only at multiples of this do samples of both rates fall at one time.
+    period = from_hz // math.gcd(from_hz, to_hz)
+    start = min(first, span.start * from_hz // to_hz) // period * period
+    missing = span.stop * from_hz // to_hz + 2 - first - len(samples)
+    resampled = resample(np.pad(samples, (first - start, max(missing, 0))), from_hz, to_hz)
+    return resampled[span.start - start * to_hz // from_hz :][: len(span)]

@@ -122,9 +122,10 @@ def relay(
 
 
 def map_rows(function: Callable[..., Array], *arrays: np.ndarray) -> np.ndarray:
-    """Applies a function of single frames to arrays of any length, in one compiled shape."""
+    """Applies a function of single frames to arrays of any length, in two compiled shapes."""
     frames = len(arrays[0])
-    pieces = [function(*map(w.cut, arrays)) for w in plan(frames, sizes=[512], overlap=0)]
+    size = 48 if frames <= 48 else 512
+    pieces = [function(*map(w.cut, arrays)) for w in plan(frames, sizes=[size], overlap=0)]
     return np.concatenate(pieces)[:frames]
 
 

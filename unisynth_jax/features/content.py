@@ -33,7 +33,7 @@ Projection = dict[str, Float[np.ndarray, "..."]]
 
 
 @jax.jit
-def _project(states: list[Array], projection: Projection | None) -> Array:
+def project(states: list[Array], projection: Projection | None) -> Array:
     stacked = jnp.concatenate([jax.nn.standardize(state) for state in states], axis=1)
     if projection is None:
         return stacked
@@ -45,9 +45,9 @@ class ContentExtractor:
 
     def __init__(self, config: ContentConfig, projection: Projection | None) -> None:
         self.config, self.channels = config, config.channels
-        self._projection = jax.device_put(projection)
+        self.projection = jax.device_put(projection)
         path = hub_file(config.repository, WEIGHTS_NAME, revision=config.revision)
-        self._params = wav2vec2.import_params(
+        self.params = wav2vec2.import_params(
             Wav2Vec2Weights(path).encoder, layers=max(config.layers), dtype=runtime.fast_dtype()
         )
 
@@ -58,9 +58,9 @@ class ContentExtractor:
         valid: Bool[np.ndarray, " frames"],
         counted: Bool[np.ndarray, " frames"],
     ) -> Float[Array, "frames channels"]:
-        states = wav2vec2.hidden_states(self._params, audio, valid=valid, counted=counted)
+        states = wav2vec2.hidden_states(self.params, audio, valid=valid, counted=counted)
         kept = [state for layer, state in enumerate(states) if layer in self.config.layers]
-        return _project(kept, self._projection)
+        return project(kept, self.projection)
 
     def extract(
         self,

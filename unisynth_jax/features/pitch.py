@@ -15,6 +15,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 from scipy import ndimage
 
+from unisynth_jax.audio import harmonics
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.resampling import resample
 from unisynth_jax.audio.spool import Spool
@@ -43,6 +44,13 @@ class Pitch:
     @property
     def tonal(self) -> Bool[np.ndarray, " frames"]:
         return (self.f0_hz > 0) & (self.periodicity > 0.8)
+
+    def moved(self, shift: float | Float[np.ndarray, " frames"]) -> "Pitch":
+        """By semitones, and no further than harmonics can be drawn."""
+        moved_hz = np.clip(
+            self.f0_hz * 2 ** (shift / 12), harmonics.LOWEST_HZ, harmonics.HIGHEST_HZ
+        )
+        return Pitch(np.where(self.f0_hz > 0, moved_hz, 0), self.periodicity)
 
 
 def semitones(f0_hz: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " frames"]:
@@ -109,26 +117,37 @@ def without_slips(voiced_hz: Float[np.ndarray, " voiced"]) -> Float[np.ndarray, 
     return np.where(stray, 0, voiced_hz / 2**slipped)
 
 
+def measure_pitch(samples: Float[np.ndarray, " samples"], filled: int) -> Float[Array, "frames 3"]:
+    """Each frame's octaves, periodicity and confidence. Padding follows the `filled` samples."""
+    heard = _swift().detect(
+        resample(samples[:filled], mels.RATE_HZ, _SWIFT_RATE_HZ), _SWIFT_RATE_HZ
+    )
+    times_s = mels.centres_s(np.arange(len(samples) // mels.HOP_SAMPLES))
+    octaves = np.interp(times_s, heard.timestamps, np.log2(heard.pitch_hz))
+    return _tune(samples, octaves, np.interp(times_s, heard.timestamps, heard.confidence))
+
+
+def decide_pitch(measured: Float[np.ndarray, "frames 3"]) -> Pitch:
+    octaves, periodicity, confidence = measured.T
+    # Voicing spreads from sure frames to the periodic frames that touch them.
+    likely = (confidence > 0.5) | ((periodicity > 0.35) & (confidence > 0.02))
+    voiced = ndimage.binary_propagation(likely & (confidence > 0.4), mask=likely)
+    voiced = ndimage.binary_opening(voiced, np.ones(_SHORTEST_VOICED_FRAMES))
+    f0_hz = np.zeros(len(measured), np.float32)
+    f0_hz[voiced] = without_slips(2 ** octaves[voiced])
+    return Pitch(f0_hz, np.ascontiguousarray(periodicity))
+
+
 def track_pitch(audio: Spool) -> Pitch:
     """Tracks mono audio at the mel's rate and the standard level."""
 
     def compute(window: windows.Window) -> Array:
         samples = audio.read(window.start * mels.HOP_SAMPLES, window.stop * mels.HOP_SAMPLES)
-        filled = samples[: len(audio) - window.start * mels.HOP_SAMPLES + mels.FFT_SAMPLES]
-        heard = _swift().detect(resample(filled, mels.RATE_HZ, _SWIFT_RATE_HZ), _SWIFT_RATE_HZ)
-        times_s = (np.arange(window.size) + 0.5) / mels.FRAME_RATE_HZ
-        octaves = np.interp(times_s, heard.timestamps, np.log2(heard.pitch_hz))
-        return _tune(samples, octaves, np.interp(times_s, heard.timestamps, heard.confidence))
+        filled = len(audio) - window.start * mels.HOP_SAMPLES + mels.FFT_SAMPLES
+        return measure_pitch(samples, filled)
 
     frames = mels.frame_count(len(audio))
     if not frames:
         return Pitch(np.zeros(0, np.float32), np.zeros(0, np.float32))
     blocks = windows.stream(compute, frames, sizes=[1024], overlap=48, fade=1, lead=4)
-    octaves, periodicity, confidence = np.concatenate(list(blocks)).T
-    # Voicing spreads from sure frames to the periodic frames that touch them.
-    likely = (confidence > 0.5) | ((periodicity > 0.35) & (confidence > 0.02))
-    voiced = ndimage.binary_propagation(likely & (confidence > 0.4), mask=likely)
-    voiced = ndimage.binary_opening(voiced, np.ones(_SHORTEST_VOICED_FRAMES))
-    f0_hz = np.zeros(frames, np.float32)
-    f0_hz[voiced] = without_slips(2 ** octaves[voiced])
-    return Pitch(f0_hz, np.ascontiguousarray(periodicity))
+    return decide_pitch(np.concatenate(list(blocks)))

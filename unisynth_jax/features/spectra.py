@@ -13,7 +13,7 @@ from unisynth_jax.audio.spool import Spool
 from unisynth_jax.diffusion import windows
 
 _WINDOW_FRAMES = 512
-_log_mel = jax.jit(mels.log_mel)
+log_mel = jax.jit(mels.log_mel)
 _envelope = jax.jit(harmonics.envelope)
 _HARMONIC_SHARE = 0.95 / (1 + (mels.BAND_HZ / 6000) ** 4)
 _excited = jax.jit(functools.partial(harmonics.with_harmonics, harmonic_share=_HARMONIC_SHARE))
@@ -21,7 +21,7 @@ _excited = jax.jit(functools.partial(harmonics.with_harmonics, harmonic_share=_H
 
 def mel_blocks(audio: Spool) -> Iterator[Float[np.ndarray, "frames bands"]]:
     def compute(window: windows.Window) -> Array:
-        return _log_mel(audio.read(window.start * mels.HOP_SAMPLES, window.stop * mels.HOP_SAMPLES))
+        return log_mel(audio.read(window.start * mels.HOP_SAMPLES, window.stop * mels.HOP_SAMPLES))
 
     frames = mels.frame_count(len(audio))
     return windows.stream(compute, frames, sizes=[_WINDOW_FRAMES], overlap=4, fade=1, lead=2)

@@ -25,6 +25,7 @@ FIELD_SAMPLES = 400
 CHUNK_FRAMES = 25
 STRIDES = (5, 2, 2, 2, 2, 2, 2)
 TAPS = (10, 3, 3, 3, 3, 2, 2)
+POSITION_TAPS = 128
 
 _POSITION_BLOCK = 5
 # The convolutions' norms have this epsilon, whatever the layout's is.
@@ -217,10 +218,23 @@ def _positions(params: Params, x: Float[Array, "frames width"]) -> Float[Array, 
     ]
     blocks = jnp.matmul(patches, kernel, preferred_element_type=jnp.float32)
     pattern = "group step (block out) -> (step block) (group out)"
-    return _gelu(einops.rearrange(blocks, pattern, block=_POSITION_BLOCK) + params["position_bias"])
+    return einops.rearrange(blocks, pattern, block=_POSITION_BLOCK)
 
 
-def _convolve(params: Params, first: Params, samples: Array) -> Float[Array, "frames inner"]:
+def plain_position_kernel(params: Params) -> Float[Array, "group inputs out"]:
+    """The band's first block: it gives one frame from the `POSITION_TAPS` around it."""
+    out = params["position"].shape[2] // _POSITION_BLOCK
+    return params["position"][:, : POSITION_TAPS * out, :out]
+
+
+def with_positions(
+    params: Params, x: Float[Array, "frames width"], convolved: Array, layout: Layout
+) -> Float[Array, "frames width"]:
+    """The input of the first layer."""
+    return _norm(x + _gelu(convolved + params["position_bias"]), params["norm"], layout.epsilon)
+
+
+def convolve(params: Params, first: Params, samples: Array) -> Float[Array, "frames inner"]:
     def activate(x: Array, conv: Params) -> Array:
         return _gelu(_norm(x if conv["bias"] is None else x + conv["bias"], conv["norm"]))
 
@@ -232,7 +246,7 @@ def _convolve(params: Params, first: Params, samples: Array) -> Float[Array, "fr
     return x
 
 
-def _widen(params: Params, x: Array, layout: Layout) -> Float[Array, "frames width"]:
+def widen(params: Params, x: Array, layout: Layout) -> Float[Array, "frames width"]:
     return _linear(_norm(x, params["projection_norm"], layout.epsilon), params["projection"])
 
 
@@ -241,9 +255,9 @@ def _front(params: Params, first: Params, audio: Array, valid: Array, *, layout:
     # Half a second at a time keeps the widest activations in the processor's cache.
     step = CHUNK_FRAMES * HOP_SAMPLES
     chunks = _patches(audio[:, None], taps=step + FIELD_SAMPLES - HOP_SAMPLES, stride=step)
-    x = jax.lax.collapse(jax.lax.map(functools.partial(_convolve, params, first), chunks), 0, 2)
-    x = _widen(params, x, layout) * valid[:, None]
-    return _norm(x + _positions(params, x), params["norm"], layout.epsilon)
+    x = jax.lax.collapse(jax.lax.map(functools.partial(convolve, params, first), chunks), 0, 2)
+    x = widen(params, x, layout) * valid[:, None]
+    return with_positions(params, x, _positions(params, x), layout)
 
 
 def transformer_layer(

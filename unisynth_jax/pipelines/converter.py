@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from unisynth_jax.audio import harmonics
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.phrases import Phrases
 from unisynth_jax.audio.reading import Recording
@@ -102,11 +101,7 @@ class Converter:
         for block in system.content_extractor.extract(phrases.audio, phrases.active):
             content.append(block)
             advance((1 - self._MEL_SHARE_OF_WORK) * len(block) / len(phrases))
-        pitch = self._edits.pitch(pitch, part)
-        moved_hz = np.clip(
-            pitch.f0_hz * 2 ** (shift / 12), harmonics.LOWEST_HZ, harmonics.HIGHEST_HZ
-        )
-        pitch = Pitch(np.where(pitch.f0_hz > 0, moved_hz, 0), pitch.periodicity)
+        pitch = self._edits.pitch(pitch, part).moved(shift)
         return Analysis.of(pitch, phrases.levels_db, content, active=phrases.active)
 
     def _conditions(self, analysis: Analysis, window: windows.Window) -> Conditions:

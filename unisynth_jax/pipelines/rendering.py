@@ -82,16 +82,13 @@ class Part:
         return Spool.from_blocks(lows.added_to(mono_blocks(self.recording, self.track)))
 
     def _air_gains(self, levelled: Spool) -> Float[np.ndarray, " frames"]:
-        """The air rises and falls as the bands just under it did in the conversion."""
         phrases = self.phrases
-        made = _top_band_sums(spectra.mel_blocks(levelled))
-        original = _top_band_sums(self.mel.blocks(_BLOCK_FRAMES))
-        ratio = made / original * level.amplitude(phrases.gains_db)
+        ratio = air_gains(
+            spectra.mel_blocks(levelled), self.mel.blocks(_BLOCK_FRAMES), phrases.gains_db
+        )
         gains = np.zeros(mels.frame_count(len(self.audio)))
         inside = (phrases.places >= 0) & (phrases.places < len(gains))
-        gains[phrases.places[inside]] = (np.minimum(ratio, _MOST_AIR_GAIN) * phrases.faded_edges())[
-            inside
-        ]
+        gains[phrases.places[inside]] = (ratio * phrases.faded_edges())[inside]
         return gains
 
 
@@ -104,6 +101,16 @@ def _top_band_sums(
 ) -> Float[np.ndarray, " frames"]:
     sums = np.concatenate([np.exp(block[:, _TOP_BANDS]).sum(1) for block in mel])
     return ndimage.uniform_filter1d(sums, 3)
+
+
+def air_gains(
+    made: Iterable[Float[np.ndarray, "_frames bands"]],
+    source: Iterable[Float[np.ndarray, "_frames bands"]],
+    gains_db: Float[np.ndarray, " frames"],
+) -> Float[np.ndarray, " frames"]:
+    """The air rises and falls as the bands just under it did. `source` has had `gains_db`."""
+    ratio = _top_band_sums(made) / _top_band_sums(source) * level.amplitude(gains_db)
+    return np.minimum(ratio, _MOST_AIR_GAIN)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -53,9 +53,8 @@ class EmbeddedVocoder:
     def _excite(
         self, mel: Spool, f0_hz: Float[np.ndarray, " frames"], seed: int
     ) -> Iterator[Float[np.ndarray, " samples"]]:
-        carrier_hz = _hold_through_gaps(f0_hz)
-        cycles = np.cumsum(carrier_hz, dtype=np.float64) - carrier_hz / 2
-        phase = (cycles / mels.FRAME_RATE_HZ % 1).astype(np.float32)
+        carrier_hz = hold_through_gaps(f0_hz)
+        phase = pulse_phase(carrier_hz)
 
         def compute(window: windows.Window) -> Array:
             numbers = np.arange(window.start, window.stop)
@@ -64,13 +63,19 @@ class EmbeddedVocoder:
                 outside, np.float32(np.log(mels.FLOOR)), mel.read(window.start, window.stop)
             )
             tracks = (window.cut(each) for each in (f0_hz, carrier_hz, phase))
-            return _synthesise(self, wanted, *tracks, seed, window.start)
+            return synthesise_window(self, wanted, *tracks, seed, window.start)
 
         for rows in windows.stream(compute, len(mel), sizes=[512], overlap=24, fade=4, lead=4):
             yield rows.reshape(-1)
 
 
-def _hold_through_gaps(f0_hz: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " frames"]:
+def pulse_phase(carrier_hz: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " frames"]:
+    """At each frame's centre, in cycles."""
+    cycles = np.cumsum(carrier_hz, dtype=np.float64) - carrier_hz / 2
+    return (cycles / mels.FRAME_RATE_HZ % 1).astype(np.float32)
+
+
+def hold_through_gaps(f0_hz: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " frames"]:
     if not f0_hz.any():
         return np.full_like(f0_hz, 100)
     (nearest,) = ndimage.distance_transform_edt(
@@ -108,7 +113,7 @@ def _minimum_phase(log_gain: Float[Array, "frames bands"]) -> Complex[Array, "fr
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _synthesise(
+def synthesise_window(
     vocoder: EmbeddedVocoder,
     mel: Float[Array, "frames bands"],
     f0_hz: Float[Array, " frames"],
