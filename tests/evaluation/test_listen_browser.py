@@ -1,21 +1,15 @@
-"""The pages, in the Chromium and ChromeDriver on PATH. Selenium is never left to fetch either."""
+"""The listening test's pages, in Chromium."""
 
-import os
-import shutil
 import urllib.parse
 
+import browsers
 import numpy as np
 import pytest
+from browsers import Keys
 from listening import build, maker_of, served, write_study
 
 from unisynth_jax import listen_report
 
-webdriver = pytest.importorskip("selenium.webdriver")
-Keys = webdriver.Keys
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --mute-audio --no-proxy-server"
-)
 # Notes the pitch and the starting point of what the page last played.
 EAR = """
 const start = AudioBufferSourceNode.prototype.start;
@@ -35,36 +29,11 @@ position.dispatchEvent(new Event("input"));
 
 @pytest.fixture(scope="module")
 def chromium():
-    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (program and driver):
-        pytest.skip("chromium and chromedriver are not both on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    for flag in (*FLAGS.split(), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"):
-        options.add_argument(flag)
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-        phone = {"width": 320, "height": 640, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
-        browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": EAR})
+    with browsers.chromium(before_each_page=EAR) as browser:
         yield browser
 
 
-class Tab:
-    def __init__(self, browser):
-        self.browser = browser
-
-    def all(self, selector):
-        return self.browser.find_elements("css selector", selector)
-
-    def click(self, selector):
-        self.all(selector)[0].click()
-
-    def press(self, *keys):
-        webdriver.ActionChains(self.browser, duration=0).send_keys(*keys).perform()
-
+class Tab(browsers.Tab):
     def played(self, field):
         return self.browser.execute_script("return played")[field]
 
@@ -72,21 +41,12 @@ class Tab:
         self.press(key)
         return maker_of(self.played("hz"))
 
-    def shows(self, text, selector="main"):
-        from selenium.webdriver.support.wait import WebDriverWait
-
-        WebDriverWait(self.browser, 60, 0.1).until(lambda _: text in self.all(selector)[0].text)
-
     def start(self, url):
         self.browser.get(url)
         self.shows("Use headphones")
         self.press(Keys.TAB, Keys.ENTER)
         self.shows("left to answer")
         return self.all("#link")[0].text
-
-    def fits(self):
-        root = "document.documentElement"
-        return self.browser.execute_script(f"return {root}.scrollWidth <= {root}.clientWidth")
 
 
 @pytest.fixture

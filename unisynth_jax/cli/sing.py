@@ -103,9 +103,8 @@ def run(options: dict[str, Any]) -> None:
     options["part_voices"] = _part_voices(options["part_voices"])
     with progress_bar("Singing") as advance:
         sung = unisynth_jax.sing(**options, progress=advance)
-    for line, bar, text in sung.remarks:
-        place = [line * (len(sung.lines) > 1), bar and f"bar{'s' * (',' in bar)} {bar}"]
-        print(": ".join(filter(None, [", ".join(filter(None, place)), text])), file=sys.stderr)
+    for line in sung.remark_lines:
+        print(line, file=sys.stderr)
     moved = f", transposed by {sung.semitones:+d} semitones" if sung.semitones else ""
     show(f"{sung.output}: {sung.seconds:.1f} s of {', '.join(sung.lines)}{moved}")
     for path in sung.files:

@@ -50,6 +50,15 @@ class Sung(NamedTuple):
     files: tuple[Path, ...]
     remarks: tuple[Remark, ...]
 
+    @property
+    def remark_lines(self) -> list[str]:
+        """Each remark, after its place in the score."""
+        lines = []
+        for line, bar, text in self.remarks:
+            place = [line * (len(self.lines) > 1), bar and f"bar{'s' * (',' in bar)} {bar}"]
+            lines.append(": ".join(filter(None, [", ".join(filter(None, place)), text])))
+        return lines
+
 
 def _expression(glide: float, overshoot: float, vibrato: float, rate: float) -> Expression:
     check_range("glide", glide, numbers.Real, 0, 1)

@@ -19,6 +19,9 @@ const SLOTS = {
   },
 };
 
+const isTick = (control) => control.type === "checkbox" || control.type === "radio";
+const keyOf = (control) => `${control.id || control.name} ${isTick(control) ? control.value : ""}`;
+
 // The form: it shows what the chosen task needs, and places the order.
 export class Order {
   #form = byId("order");
@@ -66,8 +69,8 @@ export class Order {
   }
 
   #recall() {
-    const kept = memory.get("settings") ?? [];
-    kept.forEach((state, number) => Object.assign(this.#settings[number], state));
+    const kept = memory.get("settings") ?? {};
+    for (const control of this.#settings) Object.assign(control, kept[keyOf(control)]);
   }
 
   restore(clips) {
@@ -89,7 +92,8 @@ export class Order {
     say(byId("problem"), "");
     say(byId("go"), this.#form.querySelector("[name=task]:checked").labels[0].textContent);
     say(byId("percent"), byId("strength").ariaValueText = `${Math.round(100 * byId("strength").value)}%`);
-    memory.set("settings", this.#settings.map(({ value, checked }) => ({ value, checked })));
+    memory.set("settings", Object.fromEntries(this.#settings.map((control) => [
+      keyOf(control), isTick(control) ? { checked: control.checked } : { value: control.value }])));
   }
 
   async #gather() {
@@ -100,8 +104,7 @@ export class Order {
         control.focus();
         throw new Error(`${control.labels[0].firstChild.textContent}: ${control.validationMessage}`);
       }
-      const isTick = control.type === "checkbox" || control.type === "radio";
-      if (control.name && (isTick ? control.checked : control.value.trim())) order[control.name] = control.value;
+      if (control.name && (isTick(control) ? control.checked : control.value.trim())) order[control.name] = control.value;
     }
     for (const [id, { field }] of Object.entries(SLOTS)) {
       if (field && this.#slots[id].isShown) [order[field]] = await this.#slots[id].ids();

@@ -56,11 +56,13 @@ export function ask({ title, verb, name = null, note = "", act }) {
   say(yes, verb);
   byId("ask-field").hidden = name === null;
   byId("ask-name").value = name ?? "";
-  byId("ask-cancel").onclick = () => dialog.close();
+  // Once the work is under way, it is too late to cancel.
+  dialog.oncancel = () => !yes.ariaDisabled;
+  byId("ask-cancel").onclick = () => yes.ariaDisabled || dialog.close();
   byId("ask-form").onsubmit = async (event) => {
     event.preventDefault();
     if (yes.ariaDisabled) return;
-    yes.ariaDisabled = "true";
+    yes.ariaDisabled = byId("ask-cancel").ariaDisabled = "true";
     say(yes, "Working…");
     try {
       await act(byId("ask-name").value);
@@ -68,7 +70,7 @@ export function ask({ title, verb, name = null, note = "", act }) {
     } catch (error) {
       say(byId(dialog.open ? "ask-problem" : "problem"), error.message);
     }
-    yes.ariaDisabled = null;
+    yes.ariaDisabled = byId("ask-cancel").ariaDisabled = null;
     say(yes, verb);
   };
   dialog.showModal();
