@@ -21,7 +21,7 @@ from unisynth_jax.store.locations import readable
 Interval = tuple[float, float, str]
 
 _TIME = r"([0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?)"
-_HTS_ROW = re.compile(rf"\s*{_TIME}\s+{_TIME}\s+(\S+)\s*")
+_HTS_ROW = re.compile(rf"\s*{_TIME}\s+{_TIME}\s+([^\s\d]\S*)\s*")
 _HTS_CENTRE = re.compile(r"[^-]*-([^+]+)\+")
 # The kind `v` is a phone that a note is held on: a vowel, or a syllabic nasal.
 _SINSY_NOTE = re.compile(r"(\w)@.*?/E:([A-G])([b#]?)([0-8])\]")
