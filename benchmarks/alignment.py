@@ -9,6 +9,7 @@ import collections
 import difflib
 import itertools
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -130,6 +131,14 @@ def speech(root: epath.Path) -> None:
         ppgs = [system.config.phone_head.posteriors(head, each.content) for each in tested]
         found = [_or_none(align_text, *pair) for pair in zip(ppgs, texts, strict=True)]
         _show(f"speaker {held_out}, {name} head", tested, found)
+    start_s, whole = time.process_time(), np.concatenate(ppgs)
+    joined = Aligned.of(align_text(whole, " ".join(texts), checked=False), len(whole))
+    apart = Aligned.join([Aligned.of(own, len(ppg)) for own, ppg in zip(found, ppgs, strict=True)])
+    print(
+        f"as one clip of {len(whole) / mels.FRAME_RATE_HZ / 60:.1f} minutes: "
+        f"{np.mean((joined.phones == apart.phones)[apart.phones >= 0]):.1%} of frames the same, "
+        f"{time.process_time() - start_s:.1f} s of processor time"
+    )
     wrong = {
         "another clip's text": [texts[number - 1] for number in range(len(texts))],
         "last quarter missing": [" ".join(w[: len(w) * 3 // 4]) for w in map(str.split, texts)],

@@ -64,13 +64,19 @@ def test_the_check_names_what_is_wrong_and_only_matching_scores_become_labels(tm
     scores = {"en001a": tune, "en002a": tune + 12, "en003a": tune + 10, "en004a": np.sort(tune)}
     for name, written in scores.items():
         write_song(root, name, written)
+    write_song(root, "en005a", tune)
+    (root / "english/wav/en005a.lab").write_text("0 1 aa\n")
+    (root / "english/csv/en005a.csv").write_text("start,end\n")
+    (root / "english/lyric/en005a.txt").write_text("")
     command = ["prepare", str(root), "--name=csd", f"--data-dir={tmp_path}", "--align"]
     assert main([*command, "--validation-share=0"]) == 0
     said = capsys.readouterr().err
-    assert "en001a" not in said and "1 of 4 scores match as written" in said
+    assert "en001a" not in said and "1 of 5 scores match as written" in said
     assert "en002a.wav: sung 1 octave below its score\n" in said
     assert "en003a.wav: sung 2 semitones above and 1 octave below its score; see " in said
     assert "en004a.wav: does not match english/csv/en004a.csv: " in said
+    assert "en005a.lab: ends 2.0 s of sound before" in said and "en005a.wav: is unlabelled" in said
+    assert "en005a.wav: not checked: " in said
     plots = sorted(path.name for path in (tmp_path / "csd/score_check").rglob("*.png"))
     assert plots == ["en003a.wav.png", "en004a.wav.png"]
     corpus = unisynth_jax.PreparedCorpus.open(tmp_path, "csd")
@@ -79,7 +85,7 @@ def test_the_check_names_what_is_wrong_and_only_matching_scores_become_labels(tm
     starts = take["marks"] & NOTE_START > 0
     assert take["note_pitches"][starts].tolist() == TUNE * 3
     np.testing.assert_allclose(take["places"][starts][:6], np.arange(6) * RATE / 512, atol=3)
-    assert not take["note_pitches"][-take["excerpts"]["frames"][-1] :].any()
+    assert not take["note_pitches"][-take["excerpts"]["frames"][-2:].sum() :].any()
 
 
 def test_a_mended_score_is_checked_again_and_a_corpus_stays_as_it_was_begun(tmp_path, monkeypatch):

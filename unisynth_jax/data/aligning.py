@@ -26,8 +26,8 @@ from unisynth_jax.scores import phones
 from unisynth_jax.scores.songs import Line, SungNote
 
 _LABEL_LIMIT_MB = 64
-# Labels that end later than this after the audio are of another recording, or in another unit.
-_MOST_OVERHANG_FRAMES = mels.frames_in(0.5)
+# Labels that end further from the audio's end are cut short, of another take, or in another unit.
+_MOST_MISFIT_FRAMES = mels.frames_in(1)
 
 
 def _on_phrases(segments: list[Segment], places: Int[np.ndarray, " frames"]) -> list[Segment]:
@@ -77,16 +77,21 @@ class _Job:
         self.transcript = content.strip()
         return []
 
+    def _check_end(self, path: str, stop: int) -> None:
+        left_out = int((self.phrases.places[self.phrases.active] >= stop).sum())
+        for frames, cause in ((stop - self.frames, "after"), (left_out, "of sound before")):
+            if frames > _MOST_MISFIT_FRAMES:
+                seconds = frames / mels.FRAME_RATE_HZ
+                raise UnisynthError(
+                    f"{self.root / path}: ends {seconds:.1f} s {cause} its audio does"
+                )
+
     def _labels(self) -> list[Segment]:
         for path in filter(None, (self.clip.alignment, *self.clip.hts)):
             try:
                 if not (segments := self._read(path)):
                     continue
-                if (overhang := segments[-1].stop - self.frames) > _MOST_OVERHANG_FRAMES:
-                    raise UnisynthError(
-                        f"{self.root / path}: ends {overhang / mels.FRAME_RATE_HZ:.1f} s after "
-                        "its audio"
-                    )
+                self._check_end(path, segments[-1].stop)
             except UnisynthError as error:
                 self.complain(error)
                 continue
