@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from unisynth_jax.pipelines.export import export
     from unisynth_jax.pipelines.extract_features import extract_features
     from unisynth_jax.pipelines.listen import listen_build, listen_report, listen_serve
+    from unisynth_jax.pipelines.live import LiveConverter
     from unisynth_jax.pipelines.make_corpus import make_corpus
     from unisynth_jax.pipelines.prepare import prepare
     from unisynth_jax.pipelines.render import render
     from unisynth_jax.pipelines.results import Audio, BatchError, Written
     from unisynth_jax.pipelines.resynth import resynth, resynth_array
+    from unisynth_jax.pipelines.sing import Sung, sing
     from unisynth_jax.pipelines.study import study
     from unisynth_jax.pipelines.train import train
     from unisynth_jax.pipelines.transcribe import Transcribed, transcribe, transcribe_array
@@ -35,7 +37,9 @@ __all__ = [
     "Audio",
     "BatchError",
     "Features",
+    "LiveConverter",
     "PreparedCorpus",
+    "Sung",
     "Transcribed",
     "UnisynthError",
     "Voice",
@@ -57,6 +61,7 @@ __all__ = [
     "render",
     "resynth",
     "resynth_array",
+    "sing",
     "study",
     "train",
     "transcribe",
@@ -82,8 +87,10 @@ _HOMES = {
     "pipelines.cover": ("cover",),
     "pipelines.evaluate": ("evaluate",),
     "pipelines.listen": ("listen_build", "listen_report", "listen_serve"),
+    "pipelines.live": ("LiveConverter",),
     "pipelines.make_corpus": ("make_corpus",),
     "pipelines.render": ("render",),
+    "pipelines.sing": ("Sung", "sing"),
     "pipelines.transcribe": ("Transcribed", "transcribe", "transcribe_array"),
     "pipelines.voice": ("voice",),
     "store.features_file": ("Features",),

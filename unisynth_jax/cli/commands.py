@@ -7,7 +7,17 @@ from collections.abc import Callable
 from typing import Any
 
 import unisynth_jax
-from unisynth_jax.cli import align, cover, evaluate, listen, make_corpus, render, study, transcribe
+from unisynth_jax.cli import (
+    align,
+    cover,
+    evaluate,
+    listen,
+    make_corpus,
+    render,
+    sing,
+    study,
+    transcribe,
+)
 from unisynth_jax.cli.display import progress_bar, show, show_notices
 
 Options = dict[str, Any]
@@ -82,6 +92,7 @@ SELF_CONTAINED = {
     "cover": cover,
     "transcribe": transcribe,
     "render": render,
+    "sing": sing,
     "make-corpus": make_corpus,
     "evaluate": evaluate,
     "listen": listen,
