@@ -5,7 +5,7 @@ import os
 import types
 from typing import TYPE_CHECKING, Any
 
-from unisynth_jax import features
+from unisynth_jax import features, studio
 
 if TYPE_CHECKING:
     from unisynth_jax.data.prepared import PreparedCorpus
@@ -24,11 +24,13 @@ if TYPE_CHECKING:
     from unisynth_jax.pipelines.export import export
     from unisynth_jax.pipelines.extract_features import extract_features
     from unisynth_jax.pipelines.listen import listen_build, listen_report, listen_serve
+    from unisynth_jax.pipelines.live import LiveConverter
     from unisynth_jax.pipelines.make_corpus import make_corpus
     from unisynth_jax.pipelines.prepare import prepare
     from unisynth_jax.pipelines.render import render
     from unisynth_jax.pipelines.results import Audio, BatchError, Written
     from unisynth_jax.pipelines.resynth import resynth, resynth_array
+    from unisynth_jax.pipelines.sing import Sung, sing
     from unisynth_jax.pipelines.study import study
     from unisynth_jax.pipelines.train import train
     from unisynth_jax.pipelines.transcribe import Transcribed, transcribe, transcribe_array
@@ -41,7 +43,9 @@ __all__ = [
     "BatchError",
     "Clarified",
     "Features",
+    "LiveConverter",
     "PreparedCorpus",
+    "Sung",
     "Transcribed",
     "UnisynthError",
     "Voice",
@@ -69,6 +73,8 @@ __all__ = [
     "resynth",
     "resynth_array",
     "simulate_dysarthria",
+    "sing",
+    "studio",
     "study",
     "train",
     "transcribe",
@@ -99,8 +105,10 @@ _HOMES = {
     "pipelines.cover": ("cover",),
     "pipelines.evaluate": ("evaluate",),
     "pipelines.listen": ("listen_build", "listen_report", "listen_serve"),
+    "pipelines.live": ("LiveConverter",),
     "pipelines.make_corpus": ("make_corpus",),
     "pipelines.render": ("render",),
+    "pipelines.sing": ("Sung", "sing"),
     "pipelines.transcribe": ("Transcribed", "transcribe", "transcribe_array"),
     "pipelines.voice": ("voice",),
     "store.features_file": ("Features",),
@@ -128,7 +136,15 @@ class _CallableFeatures(types.ModuleType):
         return __getattr__("extract_features")(*arguments, **options)
 
 
+class _CallableStudio(types.ModuleType):
+    """So does `studio`. Its arguments are those of `studio.serving.serve_studio`."""
+
+    def __call__(self, **options: Any) -> None:
+        importlib.import_module(f"{self.__name__}.serving").serve_studio(**options)
+
+
 features.__class__ = _CallableFeatures
+studio.__class__ = _CallableStudio
 
 
 def __dir__() -> list[str]:

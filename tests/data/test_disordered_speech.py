@@ -98,7 +98,10 @@ def test_groups_come_from_a_table_as_people_save_it(tmp_path, table):
 
 @pytest.mark.parametrize(
     ("table", "cause"),
-    [("name,kind\nana,mild", "no table"), ("speaker,group\nana,mild\nana,severe", "different rows")],
+    [
+        ("name,kind\nana,mild", "no table"),
+        ("speaker,group\nana,mild\nana,severe", "different rows"),
+    ],
 )
 def test_a_table_in_doubt_is_reported_and_not_used(tmp_path, table, cause, monkeypatch):
     said = []

@@ -16,6 +16,8 @@ from unisynth_jax.cli import (
     listen,
     make_corpus,
     render,
+    sing,
+    studio,
     study,
     transcribe,
 )
@@ -93,12 +95,14 @@ SELF_CONTAINED = {
     "cover": cover,
     "transcribe": transcribe,
     "render": render,
+    "sing": sing,
     "make-corpus": make_corpus,
     "evaluate": evaluate,
     "listen": listen,
     "study": study,
     "clarify": clarify,
     "dysarthria": dysarthria,
+    "studio": studio,
 }
 
 COMMANDS: dict[str, Callable[[Options], None]] = {
