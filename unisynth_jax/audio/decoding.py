@@ -94,7 +94,8 @@ def _magic(file: BinaryIO) -> bytes:
         file.seek(sum(byte << 7 * i for i, byte in enumerate(reversed(head[6:]))), os.SEEK_CUR)
         head = file.read(4)
     file.seek(0)
-    return head[:4]
+    # NSP begins as AIFF does.
+    return head[4:8] if head.startswith(b"FORMDS16") else head[:4]
 
 
 def _damaged(path: Path) -> UnisynthError:

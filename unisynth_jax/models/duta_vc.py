@@ -56,10 +56,22 @@ def _segments(logits: Array) -> tuple[Int[Array, "batch frames"], Bool[Array, "b
     return phones, jnp.diff(phones, prepend=phones[:, :1]) != 0
 
 
+def _decoded(logits: Float[Array, "frames phones"], rates: Array) -> Int[Array, " frames"]:
+    """Viterbi over a loop of all phones. In slow speech, doubt would else pass for new phones."""
+    steps = jnp.log(jnp.where(jnp.eye(len(rates)), 1 - rates, rates / len(rates)))
+
+    def forward(total: Array, frame: Array) -> tuple[Array, Array]:
+        return (total + steps).max(1) + frame, (total + steps).argmax(1)
+
+    total, origins = jax.lax.scan(forward, jnp.zeros(len(rates)), logits)
+    return jax.lax.scan(lambda at, to: (to[at], at), total.argmax(), origins, reverse=True)[1]
+
+
 @pydantic.dataclasses.dataclass(frozen=True, config=pydantic.ConfigDict(extra="forbid"))
 class DutaVc:
     """Sampling noises the source up to the time `start`; at 1, only its phones are left.
 
+    Training draws times up to `latest_time`.
     `clusters` counts the normal one too, and `most_rounds` caps the repeats until that one wins.
     `speaker_dropout` teaches the decoder to do without the speaker, for the ablation.
     """
@@ -71,6 +83,7 @@ class DutaVc:
     segment_frames: Annotated[int, pydantic.Field(ge=2 * OVERLAP_FRAMES)] = 128
     steps: pydantic.PositiveInt = 100
     start: Annotated[float, pydantic.Field(gt=0, le=1)] = 1.0
+    latest_time: Annotated[float, pydantic.Field(gt=0, le=1)] = 1.0
     clusters: pydantic.PositiveInt = 15
     most_rounds: pydantic.PositiveInt = 3
     speaker_dropout: Annotated[float, pydantic.Field(ge=0, le=1)] = 0.1
@@ -109,7 +122,9 @@ class DutaVc:
         prior = jax.lax.stop_gradient(self._run(params, "prior", jax.nn.softmax(logits)))
         speaker = self._run(params, "speaker", _centred(batch["reference_mel"]))
         speaker *= jax.random.uniform(speaker_rng, (len(mel), 1)) >= self.speaker_dropout
-        time = jax.random.uniform(time_rng, (len(mel),), minval=_EARLIEST_TIME, maxval=self.start)
+        time = jax.random.uniform(
+            time_rng, (len(mel),), minval=_EARLIEST_TIME, maxval=self.latest_time
+        )
         signal, spread = _PROCESS.scales(time[:, None, None])
         noise = jax.random.normal(noise_rng, mel.shape)
         predicted = self._noise(
@@ -149,10 +164,13 @@ class DutaVc:
 
     @functools.partial(jax.jit, static_argnums=0)
     def hear(self, params: Any, segment: Float[Array, "frames bands"]) -> Heard:
-        logits = self._phone_logits(params, segment[None])
-        phones, onsets = _segments(logits)
-        features = jnp.hstack([mfcc.mfcc_with_deltas(segment), jax.nn.softmax(logits[0])])
-        return Heard(features, onsets[0], self._run(params, "onset_rates")[phones[0]])
+        (logits,), rates = (
+            self._phone_logits(params, segment[None]),
+            self._run(params, "onset_rates"),
+        )
+        phones = _decoded(logits, rates)
+        features = jnp.hstack([mfcc.mfcc_with_deltas(segment), jax.nn.softmax(logits)])
+        return Heard(features, jnp.diff(phones, prepend=phones[:1]) != 0, rates[phones])
 
     @functools.partial(jax.jit, static_argnums=0)
     def speaker(self, params: Any, segment: Float[Array, "frames bands"]) -> Array:
