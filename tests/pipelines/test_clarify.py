@@ -59,7 +59,7 @@ def test_rate_and_brightness_return_toward_the_healthy_ones(slurred, tmp_path):
     healthy, before, after = (load(each, RATE) for each in (SOURCE, slurred, made.output))
     assert len(before) > 1.6 * len(healthy)
     assert len(after) == pytest.approx(len(healthy), rel=0.15)
-    assert abs(tilt_db(after) - tilt_db(healthy)) < abs(tilt_db(before) - tilt_db(healthy)) / 2
+    assert tilt_db(before) + 5 < tilt_db(after) < tilt_db(healthy)
     assert rms_db(after) == pytest.approx(rms_db(before), abs=0.5)
     assert (made.rounds, made.seconds) == (1, len(after) / RATE)
     assert "Synthetic" in soundfile.SoundFile(made.output).comment
@@ -70,6 +70,15 @@ def test_healthy_speech_and_silence_are_left_as_they_are(audio):
     np.testing.assert_array_equal(
         unisynth_jax.clarify_array(audio, RATE).samples, np.float32(audio)
     )
+
+
+def test_speech_that_is_merely_slow_is_sped_up():
+    healthy = load(SOURCE, RATE)
+    # Overlapping grains, spread out 2.5 times.
+    grains = np.lib.stride_tricks.sliding_window_view(healthy, 640)[::128] * np.hanning(640)
+    slow = np.ravel(grains[1:, :320] + grains[:-1, 320:])
+    made = unisynth_jax.clarify_array(slow, RATE).samples
+    assert len(made) < 0.75 * len(slow)
 
 
 def test_rate_channels_and_the_top_band_are_kept(slurred):

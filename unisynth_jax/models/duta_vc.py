@@ -17,6 +17,7 @@ from unisynth_jax.audio import mel as mels
 from unisynth_jax.diffusion import samplers, windows
 from unisynth_jax.diffusion.processes import VariancePreserving
 from unisynth_jax.features import mfcc
+from unisynth_jax.features.phone_loop import decode_phones
 from unisynth_jax.networks.duta import Duta, DutaConfig
 from unisynth_jax.scores.phones import PHONES
 
@@ -54,17 +55,6 @@ def _segments(logits: Array) -> tuple[Int[Array, "batch frames"], Bool[Array, "b
     )
     phones = summed.argmax(-1)
     return phones, jnp.diff(phones, prepend=phones[:, :1]) != 0
-
-
-def _decoded(logits: Float[Array, "frames phones"], rates: Array) -> Int[Array, " frames"]:
-    """Viterbi over a loop of all phones. In slow speech, doubt would else pass for new phones."""
-    steps = jnp.log(jnp.where(jnp.eye(len(rates)), 1 - rates, rates / len(rates)))
-
-    def forward(total: Array, frame: Array) -> tuple[Array, Array]:
-        return (total + steps).max(1) + frame, (total + steps).argmax(1)
-
-    total, origins = jax.lax.scan(forward, jnp.zeros(len(rates)), logits)
-    return jax.lax.scan(lambda at, to: (to[at], at), total.argmax(), origins, reverse=True)[1]
 
 
 @pydantic.dataclasses.dataclass(frozen=True, config=pydantic.ConfigDict(extra="forbid"))
@@ -168,7 +158,7 @@ class DutaVc:
             self._phone_logits(params, segment[None]),
             self._run(params, "onset_rates"),
         )
-        phones = _decoded(logits, rates)
+        phones = decode_phones(logits, rates)
         features = jnp.hstack([mfcc.mfcc_with_deltas(segment), jax.nn.softmax(logits)])
         return Heard(features, jnp.diff(phones, prepend=phones[:1]) != 0, rates[phones])
 
