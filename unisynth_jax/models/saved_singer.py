@@ -61,10 +61,7 @@ class SavedSinger:
     @classmethod
     def load(cls, folder: Path, *, extractor_id: str | None = None) -> Self:
         model, weights = FOLDER.read(folder, Singer, extractor_id=extractor_id)
-        singer = cls(
-            dataclasses.replace(model, dtype=runtime.fast_dtype()), jax.device_put(weights)
-        )
-        return singer
+        return cls(dataclasses.replace(model, dtype=runtime.fast_dtype()), jax.device_put(weights))
 
     def encode(
         self, tokens: Tokens, style: Style

@@ -28,6 +28,9 @@ DurationLoss = Literal["exp", "log", "linear"]
 _Share = Annotated[float, pydantic.Field(gt=0, le=1)]
 _Track = Float[Array | np.ndarray, "*frames"]
 
+# The head's first channels: voicing, periodicity, level and ripple.
+TRACKS = 4
+
 _PROCESS = CosineDiffusion()
 # These bring a mel within the process's range of 1 to each side.
 _CENTRE, _SPREAD = -4.5, 7.0
@@ -50,8 +53,11 @@ class Heard(NamedTuple):
 
     @classmethod
     def of(cls, head: Float[Array | np.ndarray, "*frames channels"]) -> "Heard":
-        voicing, periodicity, level, ripple = (head[..., i] for i in range(4))
-        logits, content = head[..., 4 : 4 + len(PHONES)], head[..., 4 + len(PHONES) :]
+        voicing, periodicity, level, ripple = (head[..., i] for i in range(TRACKS))
+        logits, content = (
+            head[..., TRACKS : TRACKS + len(PHONES)],
+            head[..., TRACKS + len(PHONES) :],
+        )
         level_db = _DB_PER_UNIT * (level - 1)
         return cls(content, 3 * logits, 3 * voicing, (periodicity + 2) / 4, level_db, ripple / 2)
 
@@ -80,7 +86,7 @@ class Singer:
 
     @property
     def module(self) -> FastSpeech:
-        channels = 4 + len(PHONES) + self.content_channels
+        channels = TRACKS + len(PHONES) + self.content_channels
         return FastSpeech(self.network, channels, mels.BANDS, self.dtype)
 
     def frames_of(self, output: Float[Array, "*tokens"]) -> Float[Array, "*tokens"]:

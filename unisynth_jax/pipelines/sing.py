@@ -37,7 +37,6 @@ _VOICE_GAIN_DB = 4.0
 _ACCOMPANIMENT_GAIN_DB = -5.0
 _ACCOMPANIMENT = "accompaniment"
 _USUAL = Expression()
-TUNE = {"stretch": 1.0}
 
 
 class Sung(NamedTuple):
@@ -62,7 +61,7 @@ def _expression(glide: float, overshoot: float, vibrato: float, rate: float) -> 
 def _perform(
     singer: SavedSinger, line: Line, layout: Layout, member: ensemble.Member
 ) -> Performance:
-    lengths = layout.guided(TUNE["stretch"] * singer.encode(layout.tokens, member.style)[1])
+    lengths = layout.guided(singer.encode(layout.tokens, member.style)[1])
     frames, rng = int(lengths.sum()), np.random.default_rng(member.seed)
     pitch = contour.pitch_curve(line.notes, frames, member.expression, rng)
     dynamics_db = contour.dynamics_db(line.notes, frames)

@@ -14,7 +14,7 @@ from unisynth_jax.conditions import QUIETEST_DB, Conditions
 from unisynth_jax.diffusion import windows
 from unisynth_jax.features.framing import interpolate_rows
 from unisynth_jax.models.saved_singer import SavedSinger, Style
-from unisynth_jax.models.singer import Heard
+from unisynth_jax.models.singer import TRACKS, Heard
 from unisynth_jax.models.system import System
 from unisynth_jax.pipelines.rendering import Advance
 from unisynth_jax.pipelines.sampler import Mel, Sampler
@@ -38,7 +38,6 @@ _TIMBRE_SHARE_OF_DYNAMICS = 0.5
 _TOP_FALL_PER_BAND = 3 / mels.DB_PER_NEPER
 _BLOCK_FRAMES = 4096
 _MEL_SHARE_OF_WORK = 0.7
-TUNE = dict(content=1.0, onehot=0.0, ripple=1.0, sonorant=0.0, obstruent=0.0, even=0.85)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,9 +69,9 @@ class Vocalist:
         (told, lengths), model = performance.tokens(), self._singer.model
         short, places = timing.held(told.phone, lengths, longest=model.longest_frames)
         decoded = self._singer.decode(self._singer.encode(told, style)[0], short, style)
-        heads = [
-            block[:, model.network.width :][:, :4].copy() for block in decoded.blocks(_BLOCK_FRAMES)
-        ]
+        # The wide channels stay in the spool until their window is due.
+        narrow = np.s_[:, model.network.width : model.network.width + TRACKS]
+        heads = [block[narrow].copy() for block in decoded.blocks(_BLOCK_FRAMES)]
         made = Heard.of(interpolate_rows(np.concatenate(heads), places))
 
         own, share = tokens.owners(lengths), tokens.shares_done(lengths)
@@ -84,14 +83,10 @@ class Vocalist:
         voiced = (sings | (np.isin(phone, _MAY_BE_VOICED) & (made.voicing_logit > 0))) & ~np.isnan(
             performance.pitch
         )
-        pitch = performance.pitch + TUNE["ripple"] * (1 - body) * made.ripple
-        f0_hz = np.clip(hertz(pitch), harmonics.LOWEST_HZ, harmonics.HIGHEST_HZ)
-        periodicity = made.periodicity + (
-            body + (sings & ~is_vowel) * TUNE["sonorant"]
-        ) * voiced * (_SUNG_PERIODICITY - made.periodicity)
-        level_db = made.level_db * (1 - TUNE["even"] * body) + TUNE[
-            "obstruent"
-        ] * ndimage.uniform_filter1d(1.0 * (sounds & ~sings), 3)
+        f0_hz = hertz(performance.pitch + (1 - body) * made.ripple)
+        f0_hz = np.clip(f0_hz, harmonics.LOWEST_HZ, harmonics.HIGHEST_HZ)
+        periodicity = made.periodicity + body * voiced * (_SUNG_PERIODICITY - made.periodicity)
+        level_db = made.level_db * (1 - _VOWEL_EVENNESS * body)
         silent_for = ndimage.distance_transform_edt(~sounds)
         gate = np.cos(np.pi / 2 * np.minimum(silent_for / _REST_FADE_FRAMES, 1)).round(6) ** 2
         level_db = QUIETEST_DB + (gate > 0) * (level_db - QUIETEST_DB)
@@ -107,10 +102,11 @@ class Vocalist:
         rows = interpolate_rows(span.cut(tracks.decoded), places - span.start)
         decoded, head = np.split(rows, [self._singer.model.network.width], axis=1)
         made = Heard.of(head)
-        curves = map(window.cut, (tracks.f0_hz, tracks.periodicity, tracks.level_db))
-        f0_hz, periodicity, level_db = curves
-        ppg = special.softmax(made.phone_logits * (1 + TUNE["onehot"]), axis=1)
-        told = Conditions(f0_hz, periodicity, level_db, TUNE["content"] * made.content, ppg)
+        f0_hz, periodicity, level_db = map(
+            window.cut, (tracks.f0_hz, tracks.periodicity, tracks.level_db)
+        )
+        ppg = special.softmax(made.phone_logits, axis=1)
+        told = Conditions(f0_hz, periodicity, level_db, made.content, ppg)
         if self._route == "mel":
             told = told._replace(performer=self._target.performer)
             mel = self._singer.mel(decoded, told, window, seed=seed)
@@ -118,9 +114,8 @@ class Vocalist:
             mel = np.array(self._target.mel(told, window))
         # Above the reference's bandwidth nothing is known of the voice, and a guess would hiss.
         bands = self._target.filled_bands
-        mel[:, bands:] = mel[:, bands - 1, None] - _TOP_FALL_PER_BAND * np.arange(
-            1, mels.BANDS - bands + 1
-        )
+        fall = _TOP_FALL_PER_BAND * np.arange(1, mels.BANDS - bands + 1)
+        mel[:, bands:] = mel[:, bands - 1, None] - fall
         return mel
 
     def sing(self, performance: Performance, style: Style, *, seed: int, advance: Advance) -> Spool:
