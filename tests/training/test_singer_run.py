@@ -22,7 +22,7 @@ TINY = [
     *(f"FastSpeechConfig.{name}={size}" for name, size in SIZES.items()),
     *(f"FastSpeechConfig.{name}_layers=1" for name in STACKS),
     *("TRAIN_STEPS=2", "WARMUP_STEPS=1", "BATCH_SIZE=2", "FRAMES=48", "DTYPE='float32'"),
-    *("DURATION_LOSS='log'", "Singer.steps=2"),
+    *("DURATION_LOSS='log'", "Singer.steps=2", "Singer.content_channels=4"),
 ]
 
 

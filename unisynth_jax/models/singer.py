@@ -15,6 +15,7 @@ from unisynth_jax.audio import mel as mels
 from unisynth_jax.conditions import QUIETEST_DB, Conditions
 from unisynth_jax.diffusion import samplers, windows
 from unisynth_jax.diffusion.processes import CosineDiffusion
+from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import reference
 from unisynth_jax.models.acoustic import Mel
 from unisynth_jax.models.channels import ENCODINGS
@@ -171,6 +172,8 @@ class Singer:
         }
 
     def init(self, rng: Array, batch: Batch) -> Any:
+        if (channels := batch["content"].shape[-1]) != self.content_channels:
+            raise UnisynthError(f"gin: set Singer.content_channels to the data's {channels}")
         return self.module.init(rng, batch, rng, method=self._errors)
 
     def loss(
