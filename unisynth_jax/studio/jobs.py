@@ -1,5 +1,6 @@
 """Orders, done one at a time in the background, and their results."""
 
+import collections
 import contextlib
 import dataclasses
 import logging
@@ -76,10 +77,9 @@ def fault_message(error: Exception) -> str:
 
 
 class Job:
-    def __init__(self, home: Path, order: Order, inputs: Inputs) -> None:
-        self.id = secrets.token_hex(8)
+    def __init__(self, home: Path, title: str, order: Order, inputs: Inputs) -> None:
+        self.id, self.title = secrets.token_hex(8), title
         self.folder = home / self.id
-        self.title = f"{inputs.clips['source'].title} ({order.manner(inputs)})"
         self.state: State = "waiting"
         self.sides: dict[str, Side] = {}
         self.downloads: list[tuple[str, Path]] = []
@@ -100,7 +100,8 @@ class Job:
         sides, source = {}, self._inputs.clips["source"]
         if source.kind != "score":
             heard = made.original or source.playback
-            sides["original"] = Side(heard, source.seconds, source.path, not self._order.is_mix)
+            seconds = result.seconds if made.original else source.seconds
+            sides["original"] = Side(heard, seconds, source.path, not self._order.is_mix)
         self.sides = sides | {"result": Side(playback, result.seconds, made.vocal or self._output)}
         self.downloads = [(self._order.format.upper(), self._output)]
         self.downloads += [(stem.stem, stem) for stem in made.stems]
@@ -112,7 +113,8 @@ class Job:
             self.state = "running"
             made = self._order.run(self._inputs, self._output, self._report)
             self._keep(made)
-            self._remarks = [*made.remarks, *(names.reworded(each, own) for each in warnings)]
+            notes = (*made.remarks, *warnings, *self._order.settings())
+            self._remarks = [names.reworded(each, own) for each in notes]
             self._report(0)
             self.state = "drawing"
             for side in self.sides.values():
@@ -145,7 +147,6 @@ class Job:
     def described(self) -> dict[str, Any]:
         return {
             "id": self.id,
-            "task": self._order.task,
             "title": self.title,
             "state": "cancelled" if self.is_stopped and self.state == "waiting" else self.state,
             "stopping": self.is_stopped,
@@ -166,6 +167,7 @@ class Jobs:
     def __init__(self, home: Path) -> None:
         self._home, self._worker = home, ThreadPoolExecutor(1)
         self._listed: dict[str, Job] = {}
+        self._takes = collections.Counter[str]()
         self.is_downloading = False
         hub.during_downloads.append(self._downloading)
 
@@ -184,7 +186,10 @@ class Jobs:
     def add(self, order: Order, inputs: Inputs) -> Job:
         if len(self._listed) >= MOST_JOBS:
             raise UnisynthError(f"The studio holds {MOST_JOBS} results; remove some first.")
-        job = Job(self._home, order, inputs)
+        title = f"{inputs.clips['source'].title} ({order.manner(inputs)})"
+        self._takes[title] += 1
+        take = f" take {self._takes[title]}" if self._takes[title] > 1 else ""
+        job = Job(self._home, title + take, order, inputs)
         self._listed[job.id] = job
         self._worker.submit(job.run)
         return job

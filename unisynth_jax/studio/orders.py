@@ -23,6 +23,7 @@ from unisynth_jax.studio.library import Library
 
 Progress = Callable[..., None]
 _Form = TypeVar("_Form")
+_CLIP_FIELDS = {"source", "accompaniment", "like"}
 
 
 @functools.cache
@@ -121,10 +122,22 @@ class Order(Form):
         clips = {field: shelf.clips.get(each) for field, each in ids.items()}
         return dataclasses.replace(chosen, clips=clips | chosen.clips)
 
+    def _given(self) -> dict[str, Any]:
+        own = {"task", "source", "format", *VoiceChoice.model_fields}
+        return self.model_dump(exclude=own, exclude_none=True)
+
+    def settings(self) -> tuple[str, ...]:
+        """A line that tells one take from another, unless other words have said it all."""
+        words = [
+            name.replace("_", " ") + ("" if value is True else f" {value}".removesuffix(".0"))
+            for name, value in self._given().items()
+            if name not in {*_CLIP_FIELDS, "transpose", "technique", "text"}
+        ]
+        return (f"Settings: {', '.join(words)}.",) if words else ()
+
     def options(self, inputs: Inputs) -> dict[str, Any]:
         """Those left out take the pipeline's defaults."""
-        own = {"task", "source", "format", *VoiceChoice.model_fields}
-        given = self.model_dump(exclude=own, exclude_none=True)
+        given = self._given()
         paths = {field: inputs.clips[field].path for field in _CLIP_FIELDS & set(given)}
         return given | paths | inputs.models
 
@@ -139,9 +152,6 @@ class Order(Form):
 
     def run(self, inputs: Inputs, output: Path, progress: Progress) -> Made:
         raise NotImplementedError
-
-
-_CLIP_FIELDS = {"source", "accompaniment", "like"}
 
 
 class _Voiced(Order, VoiceChoice):

@@ -9,6 +9,7 @@ const SHORTEST_VIEW_S = 1;
 const LONGEST_JOINED_SEMITONES = 4;
 const TICKS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200];
 const TICK_SPACING_PX = 70;
+const RULER_PX = 20;
 const RAMP = [[11, 13, 23], [25, 27, 60], [62, 48, 112], [128, 82, 150], [205, 160, 195]];
 
 const noteOf = (hz) => 69 + 12 * Math.log2(hz / 440);
@@ -117,11 +118,11 @@ export class Picture {
 
   #draw() {
     const canvas = this.#canvas, pen = canvas.getContext("2d");
-    const { clientWidth: width, clientHeight: height } = canvas;
+    const width = canvas.clientWidth, height = canvas.clientHeight - RULER_PX;
     const x = (share) => width * (share - this.#view.start) / this.#span;
     const y = (note) => height * (HIGHEST_NOTE - note) / (HIGHEST_NOTE - LOWEST_NOTE);
     pen.reset();
-    pen.scale(canvas.width / width, canvas.height / height);
+    pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = "12px system-ui, sans-serif";
     const { view, sides = {} } = this.#loaded ?? {};
     if (sides[this.#side]) {
@@ -158,7 +159,7 @@ export class Picture {
       pen.fillStyle = "#e6eaf0";
       pen.fillText(text, left, bottom);
     };
-    for (let note = 48; note < HIGHEST_NOTE - 12; note += 12) {
+    for (let note = 36; note < HIGHEST_NOTE - 12; note += 12) {
       pen.fillStyle = "#ffffff22";
       pen.fillRect(0, y(note), width, 1);
       label(`C${note / 12 - 1}`, 4, y(note) + 4);
@@ -167,8 +168,9 @@ export class Picture {
     const step = TICKS_S.find((each) => x(start + each / seconds) >= TICK_SPACING_PX) ?? TICKS_S.at(-1);
     for (let time = Math.ceil(start * seconds / step) * step; time < stop * seconds; time += step) {
       pen.fillStyle = "#e6eaf0";
-      pen.fillRect(x(time / seconds), height - 8, 1, 8);
-      label(clock(time), x(time / seconds) + 4, height - 4);
+      const left = x(time / seconds), text = clock(time);
+      pen.fillRect(left, height, 1, RULER_PX / 2);
+      if (left + 4 + pen.measureText(text).width < width) pen.fillText(text, left + 4, height + RULER_PX - 5);
     }
   }
 }
