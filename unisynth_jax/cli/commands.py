@@ -9,7 +9,9 @@ from typing import Any
 import unisynth_jax
 from unisynth_jax.cli import (
     align,
+    clarify,
     cover,
+    dysarthria,
     evaluate,
     listen,
     make_corpus,
@@ -98,6 +100,8 @@ SELF_CONTAINED = {
     "evaluate": evaluate,
     "listen": listen,
     "study": study,
+    "clarify": clarify,
+    "dysarthria": dysarthria,
     "studio": studio,
 }
 
