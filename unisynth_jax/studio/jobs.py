@@ -139,6 +139,7 @@ class Job:
 
     def discard_files(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+        self._inputs = dataclasses.replace(self._inputs, clips={})
 
     def download(self, number: int) -> tuple[str, Path]:
         label, path = self.downloads[number]
@@ -213,5 +214,7 @@ class Jobs:
     def close(self) -> None:
         for job in self._listed.values():
             job.is_stopped = True
+        if self.is_downloading:
+            _log.warning("unisynth: stopping once the model is downloaded")
         hub.during_downloads.remove(self._downloading)
         self._worker.shutdown(cancel_futures=True)

@@ -80,7 +80,8 @@ export class Results {
     };
     const remove = () => send("DELETE", `jobs/${job.id}`);
     if (isPlayable(job)) {
-      return ask({ title: `Remove ${job.title}?`, verb: "Remove", note: "Files that you downloaded stay.", act: remove });
+      const note = "Files that you downloaded stay.";
+      return ask({ title: `Remove ${job.title}?`, verb: "Remove", note, act: remove, next: byId("results-title") });
     }
     const done = isUnderWay(job) ? send("POST", `jobs/${job.id}/cancel`) : remove();
     done.catch((error) => say(card.error, error.message));
@@ -94,7 +95,9 @@ export class Results {
       },
       onaction: () => this.#act(card),
     });
-    card.node.onkeydown = (event) => job.id === this.#openId && this.#player.onkey(event);
+    card.node.onkeydown = (event) => {
+      if (job.id === this.#openId) this.#player.onkey(event);
+    };
     byId("jobs").prepend(card.node);
     this.#cards.set(job.id, card);
   }
@@ -118,6 +121,7 @@ export class Results {
     if (!open) this.#player.close();
     for (const [id, card] of this.#cards) {
       if (jobs.some((job) => job.id === id)) continue;
+      if (card.node.contains(document.activeElement)) byId("results-title").focus();
       card.node.remove();
       this.#cards.delete(id);
     }

@@ -55,8 +55,8 @@ export class Slot {
 
   // The clips' ids, once a recording under way is stopped and all is sent.
   async ids() {
-    await this.#finish();
-    await this.#pending;
+    this.#finish();
+    for (let awaited; awaited !== this.#pending;) await (awaited = this.#pending);
     if (this.clips.length) return this.clips.map((clip) => clip.id);
     this.choose.focus();
     throw new Error(`Add the ${this.label.toLowerCase()} first.`);

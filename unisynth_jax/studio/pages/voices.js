@@ -17,14 +17,13 @@ export class Voices {
       const { id = "" } = await call(method, path, body);
       await refresh();
       this.#choose(id);
-      // The dialog gives the focus back to its button, which may be hidden by now.
-      byId("ask").addEventListener("close", () => this.#select.focus(), { once: true });
     };
     byId("save-voice").onclick = () => ask({
       title: "Save this voice",
       verb: "Save",
       name: slot.clips[0].title,
       note: `Your voices are kept in ${folder}`,
+      next: this.#select,
       act: async (name) => {
         await change("POST", "voices", { name, references: await slot.ids() });
         slot.keepOnly([]);
@@ -35,12 +34,14 @@ export class Voices {
       title: `Rename ${this.#name}`,
       verb: "Rename",
       name: this.#name,
+      next: this.#select,
       act: (name) => change("PATCH", `voices/${this.#select.value}`, { name }),
     });
     byId("delete-voice").onclick = () => ask({
       title: `Delete ${this.#name}?`,
       verb: "Delete",
       note: "Its file is removed from your library. This cannot be undone.",
+      next: this.#select,
       act: () => change("DELETE", `voices/${this.#select.value}`),
     });
   }

@@ -48,7 +48,8 @@ export function makeListener(node, url) {
 }
 
 // Shows the dialog until `act`, which gets the name, succeeds. Without `name` it asks yes or no.
-export function ask({ title, verb, name = null, note = "", act }) {
+// Then `next` takes the focus, since the button that opened the dialog may be gone.
+export function ask({ title, verb, name = null, note = "", act, next }) {
   const dialog = byId("ask"), yes = byId("ask-yes");
   say(byId("ask-title"), title);
   say(byId("ask-note"), note);
@@ -67,6 +68,7 @@ export function ask({ title, verb, name = null, note = "", act }) {
     try {
       await act(byId("ask-name").value);
       dialog.close();
+      next.focus({ preventScroll: true });
     } catch (error) {
       say(byId(dialog.open ? "ask-problem" : "problem"), error.message);
     }
