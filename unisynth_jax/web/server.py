@@ -78,6 +78,8 @@ def running(
             proxy_headers=False,
             ws_max_size=_MOST_MESSAGE_BYTES,
             ws_per_message_deflate=False,
+            # The answer to a ping would wait behind unread messages, and a slow app be cut off.
+            ws_ping_interval=None,
             timeout_graceful_shutdown=_GRACE_S,
         )
         server = uvicorn.Server(config)

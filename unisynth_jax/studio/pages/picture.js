@@ -128,7 +128,6 @@ export class Picture {
     if (sides[this.#side]) {
       pen.drawImage(sides[this.#side].mel, x(view.start), 0, x(view.stop) - x(view.start), height);
     }
-    this.#drawScales(pen, x, y, width, height);
     // The side that is heard goes on top.
     for (const side of Object.keys(sides).sort((a, b) => (a === this.#side) - (b === this.#side))) {
       const { notes } = sides[side], curve = new Path2D();
@@ -144,6 +143,7 @@ export class Picture {
       Object.assign(pen, { lineWidth: thickness, strokeStyle: getComputedStyle(canvas).getPropertyValue(`--${side}`) });
       pen.stroke(curve);
     }
+    this.#drawScales(pen, x, y, width, height);
     pen.fillStyle = "#fff";
     pen.fillRect(x(this.#share) - 0.75, 0, 1.5, height);
     if (!sides[this.#side] && this.#job.state === "drawing") {
@@ -153,21 +153,17 @@ export class Picture {
   }
 
   #drawScales(pen, x, y, width, height) {
-    const label = (text, left, bottom) => {
-      pen.fillStyle = "#0b0d17b0";
-      pen.fillRect(left - 2, bottom - 11, pen.measureText(text).width + 4, 14);
-      pen.fillStyle = "#e6eaf0";
-      pen.fillText(text, left, bottom);
-    };
     for (let note = 36; note < HIGHEST_NOTE - 12; note += 12) {
       pen.fillStyle = "#ffffff22";
       pen.fillRect(0, y(note), width, 1);
-      label(`C${note / 12 - 1}`, 4, y(note) + 4);
+      pen.fillStyle = "#0b0d17c0";
+      pen.fillRect(2, y(note) - 7, 20, 14);
+      pen.fillStyle = "#e6eaf0";
+      pen.fillText(`C${note / 12 - 1}`, 4, y(note) + 4);
     }
     const seconds = this.#seconds, { start, stop } = this.#view;
     const step = TICKS_S.find((each) => x(start + each / seconds) >= TICK_SPACING_PX) ?? TICKS_S.at(-1);
     for (let time = Math.ceil(start * seconds / step) * step; time < stop * seconds; time += step) {
-      pen.fillStyle = "#e6eaf0";
       const left = x(time / seconds), text = clock(time);
       pen.fillRect(left, height, 1, RULER_PX / 2);
       if (left + 4 + pen.measureText(text).width < width) pen.fillText(text, left + 4, height + RULER_PX - 5);
