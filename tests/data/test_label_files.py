@@ -6,7 +6,10 @@ from unisynth_jax.data.label_files import is_hts, read_hts, read_textgrid
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.scores.phones import NOTE_START, PHONES, STRESSED, WORD_START
 
-MONO = "0 5000000 pau\n5000000 7000000 ky\n7000000 10000000 o\n10000000 11000000 cl\n11000000 12000000 t\n"
+MONO = (
+    "0 5000000 pau\n5000000 7000000 ky\n7000000 10000000 o\n"
+    "10000000 11000000 cl\n11000000 12000000 t\n"
+)
 WANTED = [
     ("sil", 0, 43),
     ("K", 43, 52),

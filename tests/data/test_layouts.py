@@ -72,7 +72,7 @@ def test_folders(tmp_path):
         ("ann/album/a.wav", "ann"),
         ("ann/wavs/a.wav", "ann"),
         ("19/19-198-0000.opus", "19"),
-        ("f2/f2_belt_arpeggios_a_high.opus", "f2"),
+        ("f2/f2_arpeggios.opus", "f2"),
     ],
 )
 def test_the_performer_is_the_first_folder_that_is_no_wrapper(

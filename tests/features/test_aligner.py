@@ -1,4 +1,4 @@
-"""PPGs and pitch tracks here are written by hand, as runs of (phone, frames) and (pitch, frames)."""
+"""PPGs and pitch tracks are written by hand, as runs of (phone, frames) and (pitch, frames)."""
 
 import itertools
 

@@ -17,7 +17,10 @@ from unisynth_jax.pipelines import prepare
 from unisynth_jax.scores.phones import NOTE_START, PHONE_START, PHONES, WORD_START
 
 STORE = Path(__file__).parent.parent / "store"
-WORDS = "And Mister John Dashwood had then leisure to consider how much there might be prudently in his power to do for them."
+WORDS = (
+    "And Mister John Dashwood had then leisure to consider how much "
+    "there might be prudently in his power to do for them."
+)
 TUNE = [57, 64, 61, 69, 59, 66]
 
 

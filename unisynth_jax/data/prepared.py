@@ -71,6 +71,8 @@ class PreparedCorpus:
 
     def score_report(self) -> list[str]:
         """What the data check found, if there were scores to check."""
+        if not (self.aligned or self.kind == "singing"):
+            return []
         return list(score_findings.report(self.folder.parent / score_findings.FOLDER_NAME))
 
     def system(self) -> System:
