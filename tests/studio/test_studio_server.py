@@ -36,7 +36,7 @@ def pipelines(monkeypatch):
 
 @pytest.fixture
 def client(home, pipelines, tmp_path):
-    with running_studio(voices=tmp_path / "voices") as url:
+    with running_studio(voices=tmp_path / "voices", demucs="mdx") as url:
         yield Client(url)
 
 
@@ -79,7 +79,7 @@ def test_a_conversion_is_played_drawn_and_downloaded(client, pipelines, pair):
     assert client.make("convert", **pair)["title"] == "take (Anna) take 2"
 
 
-def test_a_cover_is_compared_with_the_whole_song_and_drawn_from_its_vocal(client, pair, audio):
+def test_a_cover_is_compared_whole_and_drawn_from_its_vocal(client, pipelines, pair, audio):
     job = client.make("cover", **pair, accompaniment=client.upload(audio, "band.wav"))
     assert job["downloads"] == ["WAV", "vocals", "band"]
     assert job["remarks"] == [
@@ -92,6 +92,7 @@ def test_a_cover_is_compared_with_the_whole_song_and_drawn_from_its_vocal(client
     assert client.notes(job, "result") == pytest.approx(64, abs=0.1)
     assert job["sides"]["original"]["has_pitch"]
     assert not client.make("cover", **pair)["sides"]["original"]["has_pitch"]
+    assert [call["demucs"] for call in pipelines.calls] == [None, "mdx"]
 
 
 def test_the_other_tasks_reach_their_pipelines(client, pipelines, pair, audio):

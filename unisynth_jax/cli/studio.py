@@ -22,6 +22,9 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     )
     add_model(command)
     add_vocoder(command)
+    command.add_argument(
+        "--demucs", metavar="NAME|FOLDER", help="separates a whole song (default: htdemucs)"
+    )
 
 
 def run(options: dict[str, Any]) -> None:

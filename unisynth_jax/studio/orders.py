@@ -39,6 +39,7 @@ class Shelf:
     library: Library
     model: PathLike | None
     vocoder: PathLike | None
+    demucs: PathLike | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -178,6 +179,10 @@ class Cover(_Voiced):
     @property
     def is_mix(self) -> bool:
         return self.accompaniment is None
+
+    def inputs(self, shelf: Shelf) -> Inputs:
+        inputs, demucs = super().inputs(shelf), shelf.demucs if self.is_mix else None
+        return dataclasses.replace(inputs, models=inputs.models | {"demucs": demucs})
 
     def run(self, inputs: Inputs, output: Path, progress: Progress) -> Made:
         source, options = inputs.clips["source"].path, self.options(inputs)

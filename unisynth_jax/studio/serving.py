@@ -36,6 +36,7 @@ def running_studio(
     voices: PathLike | None = None,
     model: PathLike | None = None,
     vocoder: PathLike | None = None,
+    demucs: PathLike | None = None,
     open_browser: bool = False,
 ) -> Iterator[str]:
     """Yields the URL. On exit the running job is cancelled, and uploads and results are removed."""
@@ -43,7 +44,7 @@ def running_studio(
     check_vocoder(vocoder)
     load_system(model)
     with workspace() as folder, contextlib.closing(Jobs(folder)) as jobs:
-        shelf = Shelf(Clips(folder), library, model, vocoder)
+        shelf = Shelf(Clips(folder), library, model, vocoder, demucs)
         app = studio_app(shelf, jobs)
         with running(app, most_body_bytes=MOST_BYTES, port=port, private=True) as url:
             jobs.warm_up(functools.partial(rehearse, shelf))
@@ -58,6 +59,7 @@ def serve_studio(
     voices: PathLike | None = None,
     model: PathLike | None = None,
     vocoder: PathLike | None = None,
+    demucs: PathLike | None = None,
     open_browser: bool = False,
     ready: Callable[[str], None] | None = None,
     stop: threading.Event | None = None,
@@ -69,11 +71,17 @@ def serve_studio(
         voices: The folder of saved voices; one in the user's data folder by default.
         model: A saved model's folder, for all but restyling and clarifying; the starter by default.
         vocoder: That of `convert`, `cover` and `sing`; the model's own by default.
+        demucs: A Demucs model's name or folder, to cover a whole song; htdemucs by default.
         open_browser: Whether the user's browser is asked to show the page.
         ready: Called with the URL, which holds this run's secret. By default, it is printed.
         stop: Ends the server from another thread.
     """
     server = running_studio(
-        port=port, voices=voices, model=model, vocoder=vocoder, open_browser=open_browser
+        port=port,
+        voices=voices,
+        model=model,
+        vocoder=vocoder,
+        demucs=demucs,
+        open_browser=open_browser,
     )
     serve(server, ready=ready or functools.partial(print, flush=True), stop=stop)

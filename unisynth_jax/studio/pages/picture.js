@@ -14,10 +14,10 @@ const RAMP = [[11, 13, 23], [25, 27, 60], [62, 48, 112], [128, 82, 150], [205, 1
 
 const noteOf = (hz) => 69 + 12 * Math.log2(hz / 440);
 const between = (low, high, share) => low + share * (high - low);
-const PALETTE = Array.from({ length: 256 }, (_, shade) => {
+const PIXELS = new Uint32Array(Uint8Array.from(Array.from({ length: 256 }, (_, shade) => {
   const place = shade / 256 * (RAMP.length - 1), step = Math.floor(place);
   return [...RAMP[step].map((low, channel) => between(low, RAMP[step + 1][channel], place - step)), 255];
-});
+}).flat()).buffer);
 
 // The mel of the side that is heard, under the pitch of both. Times are shares of the length.
 export class Picture {
@@ -87,14 +87,17 @@ export class Picture {
     const bytes = await call("POST", `jobs/${job.id}/${side}/picture`, { ...view, columns });
     const bands = this.#bandHz.length, count = bytes.byteLength / (4 + bands);
     const shades = new Uint8Array(bytes, 4 * count), image = new ImageData(count, ROWS);
+    const pixels = new Uint32Array(image.data.buffer);
     this.#rowBands.forEach(([band, share], row) => {
       for (let column = 0; column < count; column++) {
         const at = column * bands + band;
-        image.data.set(PALETTE[Math.round(between(shades[at], shades[at + 1], share))], 4 * (row * count + column));
+        pixels[row * count + column] = PIXELS[Math.round(between(shades[at], shades[at + 1], share))];
       }
     });
     const notes = job.sides[side].has_pitch ? new Float32Array(bytes, 0, count) : [];
-    return [side, { mel: await createImageBitmap(image), notes }];
+    const mel = new OffscreenCanvas(count, ROWS);
+    mel.getContext("2d").putImageData(image, 0, 0);
+    return [side, { mel, notes }];
   }
 
   // One request at a time, and then one more if the view has moved meanwhile.
@@ -146,7 +149,7 @@ export class Picture {
     this.#drawScales(pen, x, y, width, height);
     pen.fillStyle = "#fff";
     pen.fillRect(x(this.#share) - 0.75, 0, 1.5, height);
-    if (!sides[this.#side] && this.#job.state === "drawing") {
+    if (!sides[this.#side] && (!this.#loaded || this.#job.state === "drawing")) {
       pen.textAlign = "center";
       pen.fillText("Drawing… You can listen already.", width / 2, height / 2);
     }

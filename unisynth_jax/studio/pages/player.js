@@ -2,7 +2,7 @@ import { byId } from "./dom.js";
 import { Picture } from "./picture.js";
 import { clock, say, takeTheFloor } from "./widgets.js";
 
-const MOST_DRIFT_S = 0.03;
+const MOST_DRIFT_S = 0.05, IN_STEP_S = 0.01, CATCH_UP_S = 0.4;
 const ARROW_STEP_S = 2;
 const ZOOM = 2;
 
@@ -30,7 +30,8 @@ export class Player {
     };
     position.oninput = () => this.#seek(position.value / position.max);
     for (const audio of Object.values(this.#audio)) {
-      audio.onplay = audio.onpause = () => this.#refresh();
+      // A hidden tab gets no animation frames, but still its time updates.
+      audio.onplay = audio.onpause = audio.ontimeupdate = () => this.#refresh();
       audio.onended = () => {
         if (audio !== this.#heard) return;
         this.#pause();
@@ -106,17 +107,28 @@ export class Player {
     this.#side = side;
     const wantedS = share * this.#seconds;
     if (Math.abs(this.#heard.currentTime - wantedS) > MOST_DRIFT_S) this.#heard.currentTime = wantedS;
-    this.#each((audio, each) => { audio.muted = each !== side; });
-    if (wasPlaying) this.#play(this.#heard);
+    this.#each((audio, each) => Object.assign(audio, { muted: each !== side, playbackRate: 1 }));
+    if (wasPlaying) this.#each((audio) => audio.ended || this.#play(audio));
     const radio = byId("sides").querySelector(`[value=${side}]`);
     radio.checked = true;
     if (byId("sides").contains(document.activeElement)) radio.focus();
     this.#refresh();
   }
 
+  // A seek would itself arrive late, so the muted side catches up by its speed.
+  #keepInStep() {
+    this.#each((audio, side, seconds) => {
+      if (side === this.#side) return;
+      const lagS = this.#share * seconds - audio.currentTime;
+      const haste = Math.abs(lagS) < IN_STEP_S ? 0 : lagS / CATCH_UP_S;
+      audio.playbackRate = Math.min(Math.max(seconds / this.#seconds + haste, 0.25), 4);
+    });
+  }
+
   #refresh() {
     cancelAnimationFrame(this.#frame);
     if (!this.#job) return;
+    this.#keepInStep();
     const seconds = this.#seconds, now = this.#share * seconds;
     const text = `${clock(now)} / ${clock(seconds)}`;
     Object.assign(byId("position"), { max: seconds, value: now });
