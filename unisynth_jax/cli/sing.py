@@ -6,7 +6,14 @@ from typing import Any
 
 import unisynth_jax
 from unisynth_jax.cli.display import progress_bar, show
-from unisynth_jax.cli.options import add_model, add_output, add_sampling, add_synthesis, add_voice
+from unisynth_jax.cli.options import (
+    add_language,
+    add_model,
+    add_output,
+    add_sampling,
+    add_synthesis,
+    add_voice,
+)
 from unisynth_jax.errors import UnisynthError
 
 SUMMARY = "sing a score with lyrics, in a chosen voice"
@@ -23,6 +30,7 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("score", metavar="SCORE", help="MusicXML, MIDI with lyrics, UST or CSD")
     add_voice(command)
     add_output(command, metavar="OUT", meaning="the audio file to write")
+    add_language(command)
 
     what = command.add_argument_group("what is sung").add_argument
     repeated: dict[str, Any] = {"action": "append", "default": []}
@@ -34,10 +42,6 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
         **repeated,
     )
     what("--verse", metavar="NUMBER", help="(default: the next on each repeat)")
-    what(
-        "--language",
-        help="english, japanese, latin or german (default: english, or japanese for kana)",
-    )
     what("--tempo", type=float, metavar="BPM", help="quarter notes a minute (default: the score's)")
     what(
         "--fermata",

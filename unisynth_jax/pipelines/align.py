@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from praatio import textgrid
 
-from unisynth_jax.atomic import replacing
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.channels import at_mel_rate, plan_channels
 from unisynth_jax.audio.phrases import Phrases
@@ -23,6 +21,7 @@ from unisynth_jax.scores import phones
 from unisynth_jax.scores.pronouncing import parse_language
 from unisynth_jax.scores.song_reading import read_song
 from unisynth_jax.scores.tokens import SILENCE, VOWELS
+from unisynth_jax.store.tiers import write_tiers
 
 
 class Interval(NamedTuple):
@@ -109,9 +108,5 @@ def align(
     }
     if lines:
         tiers["notes"] = _tier(spoken, lambda s: str(s.pitch) * bool(s.marks & phones.NOTE_START))
-    grid = textgrid.Textgrid()
-    for name, intervals in tiers.items():
-        grid.addTier(textgrid.IntervalTier(name, intervals, 0, round(seconds, 4)))
-    with replacing(output) as file:
-        grid.save(str(file), "long_textgrid", includeBlankSpaces=True)
+    write_tiers(Path(output), tiers, round(seconds, 4))
     return tiers
