@@ -1,5 +1,6 @@
 """`unisynth sing`, with the shipped weights."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -186,6 +187,12 @@ def test_edits_are_never_replaced_or_passed_over(first, tune, voice, tmp_path):
     (tmp_path / "2-alto.f0.csv").write_text("0,220\n1,220")
     with pytest.raises(UnisynthError, match="is of no line that is sung"):
         unisynth_jax.sing(tune, voice, output, edits=tmp_path)
+
+
+def test_a_reference_is_never_replaced_even_if_no_line_has_it(tune, voice, tmp_path):
+    unused = shutil.copy(VOICE, tmp_path)
+    with pytest.raises(UnisynthError, match="input"):
+        unisynth_jax.sing(tune, unused, unused, part_voices={"1": voice}, overwrite=True)
 
 
 def test_a_part_name_is_never_a_path():

@@ -44,8 +44,8 @@ def _decode(model: Singer, weights: Any, regulated: Array, places: Array, style:
 def _generate(
     model: Singer, weights: Any, decoded: Array, told: Conditions, seed: int, start: int
 ) -> Array:
-    batch = jax.tree.map(lambda each: each[None], (decoded, told))
-    return model.generate(weights, *batch, jax.random.key(seed), start)[0]
+    told = jax.tree.map(lambda each: each[None], told)
+    return model.generate(weights, decoded[None], told, jax.random.key(seed), start)[0]
 
 
 def _streamed(compute: Callable[[windows.Window], Array], rows: int, least: int, reach: int) -> Any:

@@ -41,7 +41,7 @@ def choose_octave(lines: Sequence[Line], register: Register) -> int:
 
 def transposed(line: Line, semitones: int) -> tuple[Line, list[Remark]]:
     """A note that no vocoder could make moves by octaves until one can."""
-    notes, bars = [], {}
+    notes, bars = [], dict[str, None]()
     for note in line.notes:
         pitch = wanted = note.pitch + semitones
         while pitch not in _SINGABLE:

@@ -171,7 +171,8 @@ def sing(
         if export
         else []
     )
-    inputs = [score, *(path for each in references for path in reference_paths(each))]
+    given = [voice, *(part_voices or {}).values()]
+    inputs = [score, *(path for each in given for path in reference_paths(each))]
     inputs += [path for each in edited for path in (each.pitch, each.phones) if path]
     check_outputs([output, *stem_paths, *exported], overwrite=overwrite, inputs=inputs)
 
