@@ -1,6 +1,6 @@
 """Tracks of one length, written as a mix and perhaps as stems that add up to it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,16 +17,13 @@ _LAST_FADE_SAMPLES = mels.RATE_HZ // 50
 
 
 def placed(
-    track: Spool | None, mono: Spool, gains: Float[np.ndarray, " channels"], *, samples: int
-) -> Spool:
-    """`track` with `mono` added, which is cut to `samples` with no click."""
-    total = Spool((len(gains),))
+    mono: Spool, gains: Float[np.ndarray, " channels"], *, samples: int
+) -> Iterator[Float[np.ndarray, "_samples channels"]]:
+    """`mono` on each channel, padded or cut to `samples` with no click."""
     for start in range(0, samples, BLOCK_SAMPLES):
         stop = min(start + BLOCK_SAMPLES, samples)
         fade = np.minimum((samples - 1 - np.arange(start, stop)) / _LAST_FADE_SAMPLES, 1)
-        added = np.outer(fade * mono.read(start, stop), gains)
-        total.append(added if track is None else added + track.read(start, stop))
-    return total
+        yield np.outer(fade * mono.read(start, stop), gains)
 
 
 def write_mix(tracks: Sequence[Spool], output: Path, stems: Sequence[Path], comment: str) -> None:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from etils import epath
@@ -36,8 +37,7 @@ def paths_for(folder: Path, stem: str) -> list[Path]:
     return [folder / (stem + suffix) for suffix in SUFFIXES]
 
 
-def write_performance(performance: Performance, folder: Path, stem: str) -> None:
-    pitch_path, phones_path = paths_for(folder, stem)
+def write_performance(performance: Performance, pitch_path: Path, phones_path: Path) -> None:
     times_s = mels.centres_s(np.arange(len(performance.pitch)))
     with replacing(pitch_path) as temporary:
         table = np.stack([times_s, np.nan_to_num(hertz(performance.pitch))], 1)
@@ -75,8 +75,7 @@ def _with_phones(performance: Performance, path: Path) -> Performance:
     return performance.retimed(phone, np.diff(starts, append=frames))
 
 
-@dataclasses.dataclass(frozen=True)
-class EditFiles:
+class EditFiles(NamedTuple):
     """The files of one line. Where either is None, the singer chooses."""
 
     pitch: Path | None = None
@@ -103,6 +102,6 @@ def find_edits(folder: Path | None, stems: Sequence[str]) -> list[EditFiles]:
             raise UnisynthError(
                 f"{path}: is of no line that is sung; expected names like {expected}"
             )
-    if not any(each.pitch or each.phones for each in found):
+    if not any(map(any, found)):
         raise UnisynthError(f"{folder}: holds no edits; expected names like {expected}")
     return found

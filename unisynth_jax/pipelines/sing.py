@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -16,24 +17,23 @@ from unisynth_jax.audio.writing import check_extension
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.transposition import Register, accompaniment_shift
 from unisynth_jax.models.saved_singer import FOLDER, SavedSinger
+from unisynth_jax.models.system import System
 from unisynth_jax.pipelines import ensemble, mixdown, performance_files
 from unisynth_jax.pipelines.batch import PathLike, check_outputs
 from unisynth_jax.pipelines.render import play
 from unisynth_jax.pipelines.rendering import synthetic_comment
+from unisynth_jax.pipelines.section import Section
 from unisynth_jax.pipelines.settings import Settings, check_range, whole_semitones
 from unisynth_jax.pipelines.systems import load_system
 from unisynth_jax.pipelines.vocalist import Route, Vocalist
 from unisynth_jax.pipelines.voice import References, build_voice, reference_paths
-from unisynth_jax.scores import contour
 from unisynth_jax.scores.contour import Expression
-from unisynth_jax.scores.performance import Performance
+from unisynth_jax.scores.notes import Notes
 from unisynth_jax.scores.pronouncing import parse_language, pronounce_line
 from unisynth_jax.scores.song_reading import read_song
-from unisynth_jax.scores.songs import Line, Remark
-from unisynth_jax.scores.timing import Layout
+from unisynth_jax.scores.songs import Line, Remark, Sounds
 
 MOST_SINGERS = 32
-_VOICE_GAIN_DB = 4.0
 _ACCOMPANIMENT_GAIN_DB = -5.0
 _ACCOMPANIMENT = "accompaniment"
 _USUAL = Expression()
@@ -51,12 +51,16 @@ class Sung(NamedTuple):
 
     @property
     def remark_lines(self) -> list[str]:
-        """Each remark, after its place in the score."""
-        lines = []
+        """Each remark once, with all its bars, and with its line if several are sung."""
+        bars_of: dict[tuple[str, str], list[str]] = {}
         for line, bar, text in self.remarks:
-            place = [line * (len(self.lines) > 1), bar and f"bar{'s' * (',' in bar)} {bar}"]
-            lines.append(": ".join(filter(None, [", ".join(filter(None, place)), text])))
-        return lines
+            bars_of.setdefault((line * (len(self.lines) > 1), text), []).append(bar)
+        worded = []
+        for (line, text), own in bars_of.items():
+            bars = ", ".join(filter(None, own))
+            place = ", ".join(filter(None, [line, bars and f"bar{'s' * (',' in bars)} {bars}"]))
+            worded.append(f"{place}: {text}" if place else text)
+        return worded
 
 
 def _expression(glide: float, overshoot: float, vibrato: float, rate: float) -> Expression:
@@ -67,14 +71,27 @@ def _expression(glide: float, overshoot: float, vibrato: float, rate: float) -> 
     return Expression(glide, overshoot, vibrato, rate)
 
 
-def _perform(
-    singer: SavedSinger, line: Line, layout: Layout, member: ensemble.Member
-) -> Performance:
-    lengths = layout.guided(singer.encode(layout.tokens, member.style)[1])
-    frames, rng = int(lengths.sum()), np.random.default_rng(member.seed)
-    pitch = contour.pitch_curve(line.notes, frames, member.expression, rng)
-    dynamics_db = contour.dynamics_db(line.notes, frames)
-    return Performance(layout.tokens.phone, layout.tokens.marks, lengths, pitch, dynamics_db)
+def _pronounced(
+    score: PathLike, lines: Sequence[Line], language: str | None
+) -> list[tuple[list[tuple[Sounds, ...]], list[Remark]]]:
+    try:
+        return [pronounce_line(line, language) for line in lines]
+    except UnisynthError as error:
+        raise UnisynthError(f"{score}: {error}") from error
+
+
+def _load_singer(folder: PathLike | None, system: System, steps: int | None) -> SavedSinger:
+    """`steps` matter only on the route that runs its own diffusion."""
+    path = FOLDER.shipped if folder is None else Path(folder)
+    saved = SavedSinger.load(path, extractor_id=system.extractor_id)
+    model = dataclasses.replace(saved.model, steps=steps or saved.model.steps)
+    return dataclasses.replace(saved, model=model)
+
+
+def _accompaniment(notes: Notes, settings: Settings, *, channels: int, samples: int) -> Spool:
+    gains = np.full(channels, level.amplitude(_ACCOMPANIMENT_GAIN_DB))
+    blocks = mixdown.placed(play(notes, settings), gains, samples=samples)
+    return Spool.from_blocks(blocks, (channels,))
 
 
 def sing(
@@ -153,58 +170,34 @@ def sing(
         tempo=tempo,
         fermata=fermata,
     )
-    try:
-        pronounced = [pronounce_line(line, language) for line in song.lines]
-    except UnisynthError as error:
-        raise UnisynthError(f"{score}: {error}") from error
+    sounds, guesses = zip(*_pronounced(score, song.lines, language), strict=True)
     if with_accompaniment and not song.accompaniment.in_range.any():
         raise UnisynthError(f"{score}: has no accompaniment to play")
-    references = [
-        voice if own is None else own for own in ensemble.by_line(song.lines, part_voices or {})
-    ]
+    references = [voice, *(part_voices or {}).values()]
+    numbers_by_part = {part: i for i, part in enumerate(part_voices or (), 1)}
+    chosen = [own or 0 for own in ensemble.by_line(song.lines, numbers_by_part)]
     names = performance_files.file_stems([line.name for line in song.lines])
     edited = performance_files.find_edits(None if edits is None else Path(edits), names)
     track_names = [*names, *[_ACCOMPANIMENT] * with_accompaniment]
     stem_paths = [Path(stems, name + output.suffix) for name in track_names] if stems else []
-    exported = (
-        [p for name in names for p in performance_files.paths_for(Path(export), name)]
-        if export
-        else []
-    )
-    given = [voice, *(part_voices or {}).values()]
-    inputs = [score, *(path for each in given for path in reference_paths(each))]
-    inputs += [path for each in edited for path in (each.pitch, each.phones) if path]
-    check_outputs([output, *stem_paths, *exported], overwrite=overwrite, inputs=inputs)
+    exported = [performance_files.paths_for(Path(export), name) for name in names] if export else []
+    files = (*stem_paths, *itertools.chain(*exported))
+    inputs = [score, *itertools.chain(*map(reference_paths, references), *edited)]
+    check_outputs([output, *files], overwrite=overwrite, inputs=list(filter(None, inputs)))
 
     system = load_system(model)
-    folder = FOLDER.shipped if singer is None else Path(singer)
-    saved = SavedSinger.load(folder, extractor_id=system.extractor_id)
-    if route == "mel" and steps:
-        saved = dataclasses.replace(saved, model=dataclasses.replace(saved.model, steps=steps))
+    saved = _load_singer(singer, system, steps if route == "mel" else None)
     weights = ensemble.parse_style(style, saved.model.network.style_tokens)
-    distinct = {id(each): each for each in references}
-    voices = {key: build_voice(each, system, skip=[output]) for key, each in distinct.items()}
-    registers = [
-        Register.of(voices[id(each)].f0_hz, voices[id(each)].active) for each in references
-    ]
+    voices = {i: build_voice(references[i], system, skip=[output]) for i in sorted(set(chosen))}
+    registers = [Register.of(voices[i].f0_hz, voices[i].active) for i in chosen]
     semitones = ensemble.choose_octave(song.lines, registers[0]) if is_auto else semitones
-    moved = [ensemble.transposed(line, semitones) for line in song.lines]
-    lines = [line for line, _ in moved]
+    lines, folds = zip(*(ensemble.transposed(line, semitones) for line in song.lines), strict=True)
     samples = round(song.seconds * mels.RATE_HZ)
-    layouts = [
-        Layout.of(line.notes, sounds, frames=mels.frame_count(samples))
-        for line, (sounds, _) in zip(lines, pronounced, strict=True)
-    ]
+    sections = [Section(saved, *own, samples) for own in zip(lines, sounds, edited, strict=True)]
     cast = functools.partial(ensemble.members, weights, expression, lines=len(lines), seed=seed)
-
-    def performance_of(i: int, member: ensemble.Member) -> Performance:
-        return edited[i].applied_to(_perform(saved, lines[i], layouts[i], member))
-
     # Before any sound is made, so that a faulty edit is refused at once.
-    solos = [performance_of(i, *cast(line=i, choir=1)) for i in range(len(lines))]
-    vocalists = {
-        key: Vocalist(saved, system, each, settings, route) for key, each in voices.items()
-    }
+    solos = [each.performance(*cast(line=i, choir=1)) for i, each in enumerate(sections)]
+
     done, total = 0.0, len(lines) * choir + with_accompaniment
 
     def advance(share: float) -> None:
@@ -213,39 +206,21 @@ def sing(
         if progress:
             progress(min(done, 1))
 
-    tracks: list[Spool] = []
-    for i, reference in enumerate(references):
-        track = None
-        for member in cast(line=i, choir=choir):
-            rng = np.random.default_rng([member.seed, 1])
-            own = solos[i] if choir == 1 else performance_of(i, member).scattered(rng)
-            mono = vocalists[id(reference)].sing(
-                own, member.style, seed=member.seed, advance=advance
-            )
-            gains = member.gains * level.amplitude(_VOICE_GAIN_DB)
-            track = mixdown.placed(track, mono, gains, samples=samples)
-        assert track is not None
-        tracks.append(track)
+    vocalists = {i: Vocalist(saved, system, each, settings, route) for i, each in voices.items()}
+    tracks = [
+        section.track(vocalists[chosen[i]], cast(line=i, choir=choir), advance)
+        for i, section in enumerate(sections)
+    ]
     if with_accompaniment:
-        key = int(accompaniment_shift(semitones))
-        band = play(song.accompaniment, Settings(key, "mix", vocoder, None, None, seed))
-        gains = np.full(tracks[0].row_shape, level.amplitude(_ACCOMPANIMENT_GAIN_DB))
-        tracks.append(mixdown.placed(None, band, gains, samples=samples))
+        band = Settings(accompaniment_shift(semitones), "mix", vocoder, None, None, seed)
+        channels = tracks[0].row_shape[0]
+        tracks.append(_accompaniment(song.accompaniment, band, channels=channels, samples=samples))
         advance(1)
 
     mixdown.write_mix(tracks, output, stem_paths, synthetic_comment([semitones]))
-    for solo, name in zip(solos, names, strict=True) if export else ():
-        performance_files.write_performance(solo, Path(export or ""), name)
-    remarks = [*song.remarks, *(each for _, own in (*pronounced, *moved) for each in own)]
-    remarks += [
-        each for pair in zip(lines, registers, strict=True) for each in ensemble.out_of_range(*pair)
-    ]
+    for solo, paths in zip(solos, exported, strict=False):
+        performance_files.write_performance(solo, *paths)
+    ranges = map(ensemble.out_of_range, lines, registers)
+    remarks = tuple(itertools.chain(song.remarks, *guesses, *folds, *ranges))
     line_names = tuple(line.name for line in lines)
-    return Sung(
-        output,
-        samples / mels.RATE_HZ,
-        semitones,
-        line_names,
-        (*stem_paths, *exported),
-        tuple(remarks),
-    )
+    return Sung(output, samples / mels.RATE_HZ, semitones, line_names, files, remarks)
