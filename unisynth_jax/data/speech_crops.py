@@ -50,8 +50,8 @@ def one_pass(rng: np.random.Generator, records: Sequence[Record], frames: int) -
     counts = [-(-each["mel"].size // (mels.BANDS * frames)) for each in records]
     for index in rng.permutation(np.arange(len(records)).repeat(counts)):
         record = records[index]
-        start = rng.integers(max(len(record["f0_hz"]) - frames, 0) + 1)
-        example = _cut(record, start, frames, rng.integers(len(record["scales"])))
+        start = int(rng.integers(max(len(record["f0_hz"]) - frames, 0) + 1))
+        example = _cut(record, start, frames, int(rng.integers(len(record["scales"]))))
         spread_db = rng.uniform(0, _MOST_EQUALISER_DB, (1, 1))
         curve = augment.random_equalisers(rng, spread_db=spread_db)
         yield example | {name: example[name] + curve for name in ("mel", "reference_mel")}

@@ -50,7 +50,7 @@ class Impairment(NamedTuple):
 AMOUNTS = Impairment._fields[:7]
 
 # What training draws from. An amount's range is that of a typical draw at the worst severity.
-TRAINING_LOW = Impairment(*[0.0] * 7, 0.45, 0.9, 5.0, 0.5, 1100.0)
+TRAINING_LOW = Impairment(0, 0, 0, 0, 0, 0, 0, 0.45, 0.9, 5.0, 0.5, 1100.0)
 TRAINING_HIGH = Impairment(1.5, 0.3, 1.2, 0.55, 0.024, 13.0, 8.0, 0.9, 2.5, 8.0, 2.5, 3000.0)
 
 # Every setting of character lies outside its training range, and so does every severe amount.
@@ -89,7 +89,8 @@ def draw_impairment(rng: Array, *, healthy_share: float) -> tuple[Impairment, Fl
 def _blurred(rows: Float[Array, "frames *row"], sigma: ArrayLike) -> Float[Array, "frames *row"]:
     weights = jax.nn.softmax(-0.5 * (_TAPS / (sigma + 1e-3)) ** 2)
     padded = jnp.pad(rows, [(_TAPS[-1],) * 2] + [(0, 0)] * (rows.ndim - 1), mode="edge")
-    return sum(weights[tap] * padded[tap : tap + len(rows)] for tap in range(len(_TAPS)))
+    first, *others = (weights[tap] * padded[tap : tap + len(rows)] for tap in range(len(_TAPS)))
+    return sum(others, first)
 
 
 def _wander(rng: Array, frames: int, about_hz: ArrayLike) -> _Track:
@@ -169,7 +170,7 @@ def simulate(
 
 
 def noise_floor(
-    envelope: _Envelope, *, below_db: ArrayLike, slope_db_per_octave: ArrayLike = -3.0
+    envelope: _Envelope, *, below_db: Array | float, slope_db_per_octave: Array | float = -3.0
 ) -> Float[Array, " bands"]:
     """A room's noise, whose power lies this far under the speech's. It hides what is weakest."""
     shape = slope_db_per_octave * np.maximum(_OCTAVES, -2) / mels.DB_PER_NEPER

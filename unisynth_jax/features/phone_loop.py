@@ -2,12 +2,12 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int
 
 
 @jax.jit
 def decode_phones(
-    logits: Float[ArrayLike, "frames phones"], rates: Float[Array, " phones"]
+    logits: Float[Array, "frames phones"], rates: Float[Array, " phones"]
 ) -> Int[Array, " frames"]:
     """Viterbi over a loop of all phones, which end at these `rates` a frame.
 

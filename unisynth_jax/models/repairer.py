@@ -38,11 +38,11 @@ class Manner(NamedTuple):
     The three groups are voiced frames, unvoiced speech, and all speech.
     """
 
-    counts: Float[ArrayLike, "*batch 3"]
-    sums: Float[ArrayLike, "*batch 3 heard"]
-    squares: Float[ArrayLike, "*batch 3 heard"]
-    changes: Float[ArrayLike, "*batch 3 heard"]
-    octaves: Float[ArrayLike, "*batch"]
+    counts: Float[Array, "*batch 3"]
+    sums: Float[Array, "*batch 3 heard"]
+    squares: Float[Array, "*batch 3 heard"]
+    changes: Float[Array, "*batch 3 heard"]
+    octaves: Float[Array, "*batch"]
 
 
 class Repair(NamedTuple):
@@ -67,8 +67,10 @@ def manner_of(
     voiced, heard = f0_hz > 0, envelope[:, :HEARD_BANDS]
     groups = 1.0 * speaking * jnp.stack([voiced, ~voiced, voiced | True])
     change = jnp.abs(jnp.roll(heard, 2, axis=0) - jnp.roll(heard, -2, axis=0))
-    moments = (mels.exact_matmul(groups, each) for each in (heard, heard**2, change))
-    return Manner(groups.sum(1), *moments, groups[0] @ jnp.log2(jnp.maximum(f0_hz, 1)))
+    sums, squares, changes = (mels.exact_matmul(groups, each) for each in (heard, heard**2, change))
+    return Manner(
+        groups.sum(1), sums, squares, changes, groups[0] @ jnp.log2(jnp.maximum(f0_hz, 1))
+    )
 
 
 def _inputs(

@@ -59,7 +59,7 @@ def load(kind: type[Network], folder: PathLike | None) -> Saved[Network]:
     runtime.keep_compilations()
     path = NetworkFolder(kind.KIND).shipped if folder is None else Path(folder)
     changed = tuple(file.stat().st_mtime_ns for file in sorted(path.glob("*.*")))
-    return _load(kind, path, path.absolute(), changed)
+    return _load(kind, path, path.absolute(), changed)  # type: ignore[arg-type]
 
 
 @functools.lru_cache(maxsize=2)

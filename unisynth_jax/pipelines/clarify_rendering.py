@@ -130,16 +130,11 @@ def render(speech: Speech, vocoded: Spool, places: Track | None) -> Spool:
     part, phrases, rate_hz = speech.part, speech.part.phrases, speech.part.recording.rate_hz
     old = np.arange(len(phrases)) if places is None else np.round(places).astype(int)
     vocoded = Spool.from_blocks(level.without_rumble(vocoded))
-    made, wanted = (
-        level.amplitude(2 * each.astype(np.float64)).sum()
-        for each in (
-            level.frame_levels_db(vocoded) - phrases.gains_db[old],
-            phrases.recorded_db[old],
-        )
-    )
-    heard = (phrases.recorded_db > level.SILENCE_DB) * (
-        phrases.faded_edges() if places is None else 1
-    )
+    levels_db = level.frame_levels_db(vocoded) - phrases.gains_db[old], phrases.recorded_db[old]
+    made, wanted = (level.amplitude(2 * each.astype(np.float64)).sum() for each in levels_db)
+    # Retimed phrases follow each other with no silence between them.
+    edges = phrases.faded_edges() if places is None else 1
+    heard = (phrases.recorded_db > level.SILENCE_DB) * edges
     gains = np.sqrt(wanted / made) * (heard * level.amplitude(-phrases.gains_db))[old]
     levelled = Spool.from_blocks(gain.apply(vocoded, gains, hop=mels.HOP_SAMPLES))
     if places is None:

@@ -90,7 +90,7 @@ def _hear(
     told = np.full(len(speech), UNLABELLED, np.int8) if phones is None else phones.astype(np.int8)
 
     def compute(window: windows.Window) -> np.ndarray:
-        inputs = map(window.cut, (speech.envelope, speech.f0_hz, told))
+        inputs = window.cut(speech.envelope), window.cut(speech.f0_hz), window.cut(told)
         gains, logits, *tracks = jax.device_get(model.hear(weights, *inputs, manner))
         phones = np.asarray(decode_phones(logits, np.full(len(PHONES), 1 / _PHONE_FRAMES)))
         marks = phones != SILENCE, np.diff(phones, prepend=phones[0]) != 0

@@ -66,7 +66,8 @@ def adapted(saved: Saved[Repairer], path: PathLike) -> tuple[Any, Manner]:
         fits &= jax.tree.map(np.shape, speaker.offsets) == jax.tree.map(np.shape, _tuned(weights))
     if not fits:
         raise UnisynthError(f"{path}: is damaged (its arrays have other shapes)")
-    manner = Manner(**speaker.manner | {"octaves": speaker.manner["octaves"][0]})
+    arrays: dict[str, Any] = speaker.manner | {"octaves": speaker.manner["octaves"][0]}
+    manner = Manner(**arrays)
     if is_own:
         return _with_offsets(weights, speaker.offsets), manner
     _log.warning(

@@ -96,7 +96,7 @@ def evaluate_dysarthria(
             labels = system, utterance.name, utterance.speaker, utterance.group
             likeness = cosine(source.voiceprint, heard.voiceprint)
             figures = len(wanted), errors, " ".join(heard.words), likeness, sound.seconds, rounds
-            yield Scored(*labels, *figures), summary_of(saved, file)
+            yield Scored(*labels + figures), summary_of(saved, file)
 
     scored: list[tuple[Scored, np.ndarray]] = []
     for number, utterance in enumerate(utterances, 1):
