@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 STEP_FRAMES = 7
-AHEAD_FRAMES = 14
+AHEAD_FRAMES = 13
 UNPLAYED_FRAMES = STEP_FRAMES + AHEAD_FRAMES
 # With the context before the unplayed frames.
 WINDOW_FRAMES = 48

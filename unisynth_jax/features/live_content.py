@@ -17,7 +17,9 @@ _STEP_SAMPLES = steps.STEP_FRAMES * mels.HOP_SAMPLES
 _RATE_HZ = mels.RATE_HZ * _NEW_SAMPLES // _STEP_SAMPLES
 _OVERHANG_SAMPLES = wav2vec2.FIELD_SAMPLES - wav2vec2.HOP_SAMPLES
 _REVISED_FRAMES = steps.UNPLAYED_FRAMES + 4
-_PRIOR_S = 1.0
+# The lead-in's spectrum counts for this much of the stream.
+_PRIOR_S = 0.12
+_PAUSE_STEPS = 6
 _SPECTRUM_MEMORY_S = 8.0
 _OFFSET_MEMORY_FRAMES = mels.frames_in(30)
 
@@ -61,7 +63,7 @@ class LiveContent:
     def _lead_in(self, audio: Float[np.ndarray, " samples"]) -> None:
         frames = wav2vec2_stream.CACHED_FRAMES + wav2vec2_stream.OPEN_FRAMES
         audio = np.resize(audio, frames // _NEW_FRAMES * _STEP_SAMPLES)
-        audio = np.pad(audio, (_STEP_SAMPLES, 6 * _STEP_SAMPLES))
+        audio = np.pad(audio, (_STEP_SAMPLES, _PAUSE_STEPS * _STEP_SAMPLES))
         for stop in range(2 * _STEP_SAMPLES, len(audio) + 1, _STEP_SAMPLES):
             self.step(audio[:stop], np.zeros(steps.WINDOW_FRAMES, bool))
 

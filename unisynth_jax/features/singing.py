@@ -32,12 +32,21 @@ def _log_odds(f0_hz: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " voiced
     return 2.7 + 4.9 * held + 5.6 * np.log(run_s) + 2.5 * (notes - 57) / 12
 
 
-def might_be_sung(f0_hz: Float[np.ndarray, " frames"]) -> bool:
-    """True also for a clip too short to judge, and for speech with one sung passage."""
+def probably_sung(f0_hz: Float[np.ndarray, " frames"]) -> bool:
+    """False also for a clip too short to judge."""
+    enough = np.count_nonzero(f0_hz) >= _LEAST_EVIDENCE_FRAMES
+    return bool(enough and _log_odds(f0_hz).mean() > 0)
+
+
+def might_be_sung(f0_hz: Float[np.ndarray, " frames"], *, caution: float = 1.0) -> bool:
+    """True also for a clip too short to judge, and for speech with one sung passage.
+
+    It takes `caution` times the usual evidence to call something speech.
+    """
     if np.count_nonzero(f0_hz) < _LEAST_EVIDENCE_FRAMES:
         return True
     log_odds = _log_odds(f0_hz)
     # A song out of key is worse than speech off its range, so doubt counts for singing.
     doubt = 0.4 + 2.7 * min(_SHORT_FRAMES / len(log_odds), 1)
     passages = ndimage.uniform_filter1d(log_odds, _PASSAGE_FRAMES)
-    return bool(log_odds.mean() > -doubt or passages.max() > _SURELY_SUNG_LOG_ODDS)
+    return bool(log_odds.mean() > -caution * doubt or passages.max() > _SURELY_SUNG_LOG_ODDS)

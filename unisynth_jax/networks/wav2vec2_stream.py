@@ -18,7 +18,6 @@ from unisynth_jax.networks.wav2vec2 import Layout, Params
 
 OPEN_FRAMES = 16
 CACHED_FRAMES = 100
-PAD = 0
 
 _REACH = wav2vec2.POSITION_TAPS // 2
 
@@ -36,25 +35,21 @@ def empty_state(params: Params) -> State:
     return State(jnp.zeros((_REACH + OPEN_FRAMES, width)), [cache] * len(params["layers"]))
 
 
-def _future(convolved):
-    return jnp.zeros((_REACH + PAD, convolved.shape[1]))
-
-
 @functools.partial(jax.jit, static_argnames="layout")
 def _front(
     params: Params, first: Params, kernel: Array, convolved: Array, audio: Array, *, layout: Layout
 ) -> tuple[Array, Array]:
     new = wav2vec2.widen(params, wav2vec2.convolve(params, first, audio), layout)
     convolved = jnp.concatenate([convolved[len(new) :], new])
-    padded = jnp.concatenate([convolved, _future(convolved)])
-    frames = OPEN_FRAMES + PAD
+    # Zeros stand for the future, as at the end of a file. A mirrored future does no better.
+    padded = jnp.pad(convolved, ((0, _REACH), (0, 0)))
     rows = einops.rearrange(padded.astype(kernel.dtype), "t (g i) -> g t i", g=len(kernel))
     patches = jnp.stack(
-        [rows[:, i : i + 2 * _REACH].reshape(len(kernel), -1) for i in range(frames)], axis=1
+        [rows[:, i : i + 2 * _REACH].reshape(len(kernel), -1) for i in range(OPEN_FRAMES)], axis=1
     )
     mixed = jnp.matmul(patches, kernel, preferred_element_type=jnp.float32)
     mixed = einops.rearrange(mixed, "g t o -> t (g o)")
-    return wav2vec2.with_positions(params, padded[_REACH:][:frames], mixed, layout), convolved
+    return wav2vec2.with_positions(params, convolved[_REACH:], mixed, layout), convolved
 
 
 @functools.partial(jax.jit, static_argnames=("layout", "closing"))

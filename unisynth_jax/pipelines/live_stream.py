@@ -25,8 +25,9 @@ from unisynth_jax.vocoders.live import LiveVocoder
 _HOP = mels.HOP_SAMPLES
 _WINDOW = steps.WINDOW_FRAMES
 _HISTORY_FRAMES = mels.frames_in(1.5)
-# The frames before these lack the past that SwiftF0 listens to.
-_REVISED_PITCH = slice(15, None)
+_REVISED_PITCH_FRAMES = steps.UNPLAYED_FRAMES + 2
+# With the past that SwiftF0 listens to.
+_PITCH_SAMPLES = (_REVISED_PITCH_FRAMES + 12) * _HOP
 _FADE_FRAMES = 2
 # For the limiter and the resampler.
 _MARGIN_FRAMES = 2
@@ -107,8 +108,9 @@ class Stream:
         return self._play(made - _scaled(lows, air), air=air)
 
     def _pitch(self, audio: _Samples) -> Pitch:
-        measured = measure_pitch(audio * level.amplitude(self._level.gain_db), len(audio))
-        self._measured = steps.advanced(self._measured, np.asarray(measured)[_REVISED_PITCH])
+        audio = audio[-_PITCH_SAMPLES:] * level.amplitude(self._level.gain_db)
+        measured = np.asarray(measure_pitch(audio, len(audio)))
+        self._measured = steps.advanced(self._measured, measured[-_REVISED_PITCH_FRAMES:])
         pitch = decide_pitch(self._measured)
         return Pitch(pitch.f0_hz[-_WINDOW:], pitch.periodicity[-_WINDOW:])
 
