@@ -85,6 +85,15 @@ class CorpusSource(seqio.DataSource):
     def supports_arbitrary_sharding(self) -> bool:
         return True
 
+    def has_technique(self, names: Sequence[str]) -> bool:
+        """Whether any clip is sung in one of these."""
+        only = tfds.decode.PartialDecoding({"excerpts": {"technique"}})
+        takes = _builder(self.corpus.folder, self.corpus.fingerprint).as_dataset(
+            TRAIN, decoders=only
+        )
+        found = (take["excerpts"]["technique"] for take in takes.as_numpy_iterator())
+        return any(name.encode() in own for own in found for name in names)
+
     def list_shards(self, split: str) -> list[str]:
         return tfds.builder_from_directory(self.corpus.folder).info.splits[split].filenames
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from unisynth_jax.pipelines.make_corpus import make_corpus
     from unisynth_jax.pipelines.prepare import prepare
     from unisynth_jax.pipelines.render import render
+    from unisynth_jax.pipelines.restyle import Detected, detect_techniques, restyle, restyle_array
     from unisynth_jax.pipelines.results import Audio, BatchError, Written
     from unisynth_jax.pipelines.resynth import resynth, resynth_array
     from unisynth_jax.pipelines.study import study
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Audio",
     "BatchError",
+    "Detected",
     "Features",
     "PreparedCorpus",
     "Transcribed",
@@ -43,6 +45,7 @@ __all__ = [
     "convert",
     "convert_array",
     "cover",
+    "detect_techniques",
     "evaluate",
     "export",
     "extract_features",
@@ -53,6 +56,8 @@ __all__ = [
     "make_corpus",
     "prepare",
     "render",
+    "restyle",
+    "restyle_array",
     "resynth",
     "resynth_array",
     "study",
@@ -72,6 +77,7 @@ _HOMES = {
     "pipelines.export": ("export",),
     "pipelines.extract_features": ("extract_features",),
     "pipelines.prepare": ("prepare",),
+    "pipelines.restyle": ("Detected", "detect_techniques", "restyle", "restyle_array"),
     "pipelines.results": ("Audio", "BatchError", "Written"),
     "pipelines.resynth": ("resynth", "resynth_array"),
     "pipelines.study": ("study",),

@@ -7,7 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 import unisynth_jax
-from unisynth_jax.cli import cover, evaluate, listen, make_corpus, render, study, transcribe
+from unisynth_jax.cli import (
+    cover,
+    evaluate,
+    listen,
+    make_corpus,
+    render,
+    restyle,
+    study,
+    transcribe,
+)
 from unisynth_jax.cli.display import progress_bar, show, show_notices
 
 Options = dict[str, Any]
@@ -79,6 +88,7 @@ SELF_CONTAINED = {
     "cover": cover,
     "transcribe": transcribe,
     "render": render,
+    "restyle": restyle,
     "make-corpus": make_corpus,
     "evaluate": evaluate,
     "listen": listen,

@@ -184,8 +184,7 @@ def _in_folders(stem: str, homes: set[tuple[str, ...]], root_name: str) -> _Plac
     folders = tuple(stem.split("/")[:-1])
     performers = (name for i, name in enumerate(folders) if folders[:i] in homes)
     technique = published_singing.excerpt_technique(stem)
-    layout = "VocalSet" if technique else "folders"
-    return _Place(layout, next(performers, root_name), stem, technique)
+    return _Place("folders", next(performers, root_name), stem, technique)
 
 
 def _published(absolute: str, stem: str) -> _Place | None:

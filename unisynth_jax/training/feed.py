@@ -66,6 +66,14 @@ class Feed:
         }
         if not self.corpora:
             raise UnisynthError(f"mixture: {run.mixture!r} holds no prepared corpus")
+        origins = [task.source for task in seqio.get_subtasks(self._provider)]
+        for source in origins if run.techniques else ():
+            # The search for an example would never end.
+            if isinstance(source, CorpusSource) and not source.has_technique(run.techniques):
+                raise UnisynthError(
+                    f"{source.corpus.folder}: has no clip that is labelled with a technique; "
+                    "choose another MIXTURE_OR_TASK_NAME"
+                )
         self.has_validation = VALIDATION in self._provider.splits
 
     @functools.cached_property

@@ -50,6 +50,11 @@ class BaseRun(abc.ABC):
     def fixed(self) -> dict[str, Any]:
         """The model's settings that a resumed run must keep."""
 
+    @property
+    def techniques(self) -> tuple[str, ...]:
+        """If there are any, each corpus must have a clip that is sung in one of them."""
+        return ()
+
     def first_params(self) -> dict[str, Any]:
         """The top-level groups of weights that do not begin at random."""
         return {}

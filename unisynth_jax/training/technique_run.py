@@ -42,6 +42,10 @@ class TechniqueRun(NetworkRun):
             network = dataclasses.replace(network, encoder=self._saved_encoder()[0])
         object.__setattr__(self, "network", network)
 
+    @property
+    def techniques(self) -> tuple[str, ...]:
+        return () if isinstance(self.network, AutoStc) else self.network.techniques
+
     def _saved_encoder(self) -> tuple[TechniqueEncoder, dict[str, Any]]:
         folder = Path(os.path.expanduser(self.encoder)) if self.encoder else _ENCODERS.shipped
         return _ENCODERS.read(folder, TechniqueEncoder)
@@ -51,12 +55,6 @@ class TechniqueRun(NetworkRun):
         return own | super().first_params()
 
     def fixed_by(self, corpora: Mapping[str, PreparedCorpus]) -> dict[str, Any]:
-        for corpus in () if isinstance(self.network, AutoStc) else corpora.values():
-            if corpus.layout != "VocalSet":
-                raise UnisynthError(
-                    f"{corpus.folder}: has no techniques, since not all its files are named as "
-                    "VocalSet's are; choose another MIXTURE_OR_TASK_NAME"
-                )
         fixed = super().fixed_by(corpora)
         is_adapter = isinstance(self.network, TechniqueAdapter)
         if is_adapter and fixed["extractor_id"] != self.network.system.extractor_id:
