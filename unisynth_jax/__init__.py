@@ -5,12 +5,13 @@ import os
 import types
 from typing import TYPE_CHECKING, Any
 
-from unisynth_jax import features
+from unisynth_jax import features, studio
 
 if TYPE_CHECKING:
     from unisynth_jax.data.prepared import PreparedCorpus
     from unisynth_jax.errors import UnisynthError
     from unisynth_jax.pipelines.adapt import adapt
+    from unisynth_jax.pipelines.align import align
     from unisynth_jax.pipelines.convert import convert, convert_array
     from unisynth_jax.pipelines.cover import cover
     from unisynth_jax.pipelines.embeddings import trill_embeddings
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
     from unisynth_jax.pipelines.export import export
     from unisynth_jax.pipelines.extract_features import extract_features
     from unisynth_jax.pipelines.listen import listen_build, listen_report, listen_serve
+    from unisynth_jax.pipelines.live import LiveConverter
     from unisynth_jax.pipelines.make_corpus import make_corpus
     from unisynth_jax.pipelines.prepare import prepare
     from unisynth_jax.pipelines.render import render
     from unisynth_jax.pipelines.restyle import Detected, detect_techniques, restyle, restyle_array
     from unisynth_jax.pipelines.results import Audio, BatchError, Written
     from unisynth_jax.pipelines.resynth import resynth, resynth_array
+    from unisynth_jax.pipelines.sing import Sung, sing
     from unisynth_jax.pipelines.study import study
     from unisynth_jax.pipelines.train import train
     from unisynth_jax.pipelines.transcribe import Transcribed, transcribe, transcribe_array
@@ -36,12 +39,15 @@ __all__ = [
     "BatchError",
     "Detected",
     "Features",
+    "LiveConverter",
     "PreparedCorpus",
+    "Sung",
     "Transcribed",
     "UnisynthError",
     "Voice",
     "Written",
     "adapt",
+    "align",
     "convert",
     "convert_array",
     "cover",
@@ -60,6 +66,8 @@ __all__ = [
     "restyle_array",
     "resynth",
     "resynth_array",
+    "sing",
+    "studio",
     "study",
     "train",
     "transcribe",
@@ -72,6 +80,7 @@ _HOMES = {
     "data.prepared": ("PreparedCorpus",),
     "errors": ("UnisynthError",),
     "pipelines.adapt": ("adapt",),
+    "pipelines.align": ("align",),
     "pipelines.convert": ("convert", "convert_array"),
     "pipelines.embeddings": ("trill_embeddings",),
     "pipelines.export": ("export",),
@@ -85,8 +94,10 @@ _HOMES = {
     "pipelines.cover": ("cover",),
     "pipelines.evaluate": ("evaluate",),
     "pipelines.listen": ("listen_build", "listen_report", "listen_serve"),
+    "pipelines.live": ("LiveConverter",),
     "pipelines.make_corpus": ("make_corpus",),
     "pipelines.render": ("render",),
+    "pipelines.sing": ("Sung", "sing"),
     "pipelines.transcribe": ("Transcribed", "transcribe", "transcribe_array"),
     "pipelines.voice": ("voice",),
     "store.features_file": ("Features",),
@@ -114,7 +125,15 @@ class _CallableFeatures(types.ModuleType):
         return __getattr__("extract_features")(*arguments, **options)
 
 
+class _CallableStudio(types.ModuleType):
+    """So does `studio`. Its arguments are those of `studio.serving.serve_studio`."""
+
+    def __call__(self, **options: Any) -> None:
+        importlib.import_module(f"{self.__name__}.serving").serve_studio(**options)
+
+
 features.__class__ = _CallableFeatures
+studio.__class__ = _CallableStudio
 
 
 def __dir__() -> list[str]:

@@ -8,12 +8,15 @@ from typing import Any
 
 import unisynth_jax
 from unisynth_jax.cli import (
+    align,
     cover,
     evaluate,
     listen,
     make_corpus,
     render,
     restyle,
+    sing,
+    studio,
     study,
     transcribe,
 )
@@ -63,6 +66,8 @@ def _prepare(options: Options) -> None:
         corpus = unisynth_jax.prepare(**options, progress=advance)
     for line in corpus.skipped:
         print("unisynth: skipped", line, file=sys.stderr)
+    for line in corpus.score_report() if options["check"] else ():
+        print("unisynth: score check:", line, file=sys.stderr)
     performers = sorted({name for split in corpus.seconds.values() for name in split})
     width = max(map(len, [*performers, "performer"]))
     show(f"{'performer':{width}}" + "".join(f"{split + ' hours':>18}" for split in corpus.seconds))
@@ -85,14 +90,17 @@ def _export(options: Options) -> None:
 
 # Each of these modules holds its command's `SUMMARY`, `add_arguments` and `run`.
 SELF_CONTAINED = {
+    "align": align,
     "cover": cover,
     "transcribe": transcribe,
     "render": render,
     "restyle": restyle,
+    "sing": sing,
     "make-corpus": make_corpus,
     "evaluate": evaluate,
     "listen": listen,
     "study": study,
+    "studio": studio,
 }
 
 COMMANDS: dict[str, Callable[[Options], None]] = {

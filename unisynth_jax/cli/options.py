@@ -12,6 +12,13 @@ def add_model(command: argparse.ArgumentParser, meaning: str = "a saved model's 
     command.add_argument("--model", help=f"{meaning} (default: the starter)")
 
 
+def add_language(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--language",
+        help="english, japanese, latin or german (default: english, or japanese for kana)",
+    )
+
+
 def add_voice(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--voice",
@@ -29,10 +36,14 @@ def add_channels(command: argparse.ArgumentParser, meaning: str) -> None:
     )
 
 
-def add_synthesis(command: argparse.ArgumentParser) -> None:
+def add_vocoder(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--vocoder", help="embedded, bigvgan, a hub name or a folder (default: the model's own)"
     )
+
+
+def add_synthesis(command: argparse.ArgumentParser) -> None:
+    add_vocoder(command)
     command.add_argument("--seed", type=int, default=0, help="(default: 0)")
 
 

@@ -25,6 +25,7 @@ FIELD_SAMPLES = 400
 CHUNK_FRAMES = 25
 STRIDES = (5, 2, 2, 2, 2, 2, 2)
 TAPS = (10, 3, 3, 3, 3, 2, 2)
+POSITION_TAPS = 128
 
 _POSITION_BLOCK = 5
 # The convolutions' norms have this epsilon, whatever the layout's is.
@@ -153,39 +154,53 @@ def _strided_convolution(x: Float[Array, "steps inner"], kernel: Array, *, strid
     return result
 
 
+def first_patches(
+    audio: Float[np.ndarray, " samples"], counted: Bool[np.ndarray, " samples"]
+) -> Float[np.ndarray, "patches taps"]:
+    """What the first convolution sees.
+
+    In float64, since a high-pass filter's variance is a small difference of large terms.
+    """
+    patches = np.lib.stride_tricks.sliding_window_view(audio, TAPS[0])[:: STRIDES[0]]
+    return patches[counted[:: STRIDES[0]][: len(patches)]].astype(np.float64)
+
+
+def fold_time_norm(
+    conv: Params,
+    mean: Float[np.ndarray, " taps"],
+    covariance: Float[np.ndarray, "taps taps"],
+    layout: Layout,
+) -> Params:
+    """The first convolution with its norm over time folded in, from its patches' statistics.
+
+    This norm takes out the convolution's own bias, and the audio's level but for the epsilon.
+    """
+    kernel, scale, bias = (np.asarray(each, np.float64) for each in (conv["kernel"], *conv["norm"]))
+    variance = ((covariance @ kernel) * kernel).sum(0)
+    power = covariance.diagonal().mean() + 1e-12 if layout.unit_audio else 1
+    gain = scale / np.sqrt(variance + _EPSILON * power)
+    kernel, bias = kernel * gain, bias - (mean @ kernel) * gain
+    return {"kernel": kernel.astype(np.float32), "bias": bias.astype(np.float32), "norm": None}
+
+
 def _fold_statistics(
     conv: Params,
     audio: Float[np.ndarray, " samples"],
     counted: Bool[np.ndarray, " frames"],
     layout: Layout,
 ) -> Params:
-    """The first convolution with every norm over time folded in, so chunks can run alone.
-
-    In float64, since a high-pass filter's variance is a small difference of large terms.
-    """
-    kernel = np.asarray(conv["kernel"], np.float64)
+    """The first convolution with every norm over time folded in, so chunks can run alone."""
     samples_counted = np.pad(counted.repeat(HOP_SAMPLES), (0, FIELD_SAMPLES - HOP_SAMPLES), "edge")
-    if layout.conv_layer_norm:
-        bias = np.zeros(kernel.shape[1]) if conv["bias"] is None else np.asarray(conv["bias"])
-        if layout.unit_audio:
-            samples = audio[samples_counted].astype(np.float64)
-            kernel = kernel / np.sqrt(samples.var() + _AUDIO_EPSILON)
-            bias = bias - samples.mean() * kernel.sum(0)
-    else:
-        # This norm takes out the convolution's own bias, and the audio's level but for the epsilon.
-        scale, bias = (np.asarray(each, np.float64) for each in conv["norm"])
-        patches = np.lib.stride_tricks.sliding_window_view(audio, len(kernel))[:: STRIDES[0]]
-        patches = patches[samples_counted[:: STRIDES[0]][: len(patches)]].astype(np.float64)
-        covariance = np.cov(patches.T, bias=True)
-        variance = ((covariance @ kernel) * kernel).sum(0)
-        power = covariance.diagonal().mean() + 1e-12 if layout.unit_audio else 1
-        gain = scale / np.sqrt(variance + _EPSILON * power)
-        kernel, bias = kernel * gain, bias - (patches.mean(0) @ kernel) * gain
-    return {
-        "kernel": kernel.astype(np.float32),
-        "bias": bias.astype(np.float32),
-        "norm": conv["norm"] if layout.conv_layer_norm else None,
-    }
+    if not layout.conv_layer_norm:
+        patches = first_patches(audio, samples_counted)
+        return fold_time_norm(conv, patches.mean(0), np.cov(patches.T, bias=True), layout)
+    kernel = np.asarray(conv["kernel"], np.float64)
+    bias = np.zeros(kernel.shape[1]) if conv["bias"] is None else np.asarray(conv["bias"])
+    if layout.unit_audio:
+        samples = audio[samples_counted].astype(np.float64)
+        kernel = kernel / np.sqrt(samples.var() + _AUDIO_EPSILON)
+        bias = bias - samples.mean() * kernel.sum(0)
+    return conv | {"kernel": kernel.astype(np.float32), "bias": bias.astype(np.float32)}
 
 
 def _positions(params: Params, x: Float[Array, "frames width"]) -> Float[Array, "frames width"]:
@@ -203,37 +218,56 @@ def _positions(params: Params, x: Float[Array, "frames width"]) -> Float[Array, 
     ]
     blocks = jnp.matmul(patches, kernel, preferred_element_type=jnp.float32)
     pattern = "group step (block out) -> (step block) (group out)"
-    return _gelu(einops.rearrange(blocks, pattern, block=_POSITION_BLOCK) + params["position_bias"])
+    return einops.rearrange(blocks, pattern, block=_POSITION_BLOCK)
+
+
+def plain_position_kernel(params: Params) -> Float[Array, "group inputs out"]:
+    """The band's first block: it gives one frame from the `POSITION_TAPS` around it."""
+    out = params["position"].shape[2] // _POSITION_BLOCK
+    return params["position"][:, : POSITION_TAPS * out, :out]
+
+
+def with_positions(
+    params: Params, x: Float[Array, "frames width"], convolved: Array, layout: Layout
+) -> Float[Array, "frames width"]:
+    """The input of the first layer."""
+    return _norm(x + _gelu(convolved + params["position_bias"]), params["norm"], layout.epsilon)
+
+
+def convolve(params: Params, first: Params, samples: Array) -> Float[Array, "frames inner"]:
+    def activate(x: Array, conv: Params) -> Array:
+        return _gelu(_norm(x if conv["bias"] is None else x + conv["bias"], conv["norm"]))
+
+    patches = _patches(samples[:, None], taps=TAPS[0], stride=STRIDES[0])
+    x = activate(matmul(patches, first["kernel"], jnp.float32), first)
+    for conv, stride in zip(params["convs"][1:], STRIDES[1:], strict=True):
+        kernel = conv["kernel"]
+        x = activate(_strided_convolution(x.astype(kernel.dtype), kernel, stride=stride), conv)
+    return x
+
+
+def widen(params: Params, x: Array, layout: Layout) -> Float[Array, "frames width"]:
+    return _linear(_norm(x, params["projection_norm"], layout.epsilon), params["projection"])
 
 
 @functools.partial(jax.jit, static_argnames="layout")
 def _front(params: Params, first: Params, audio: Array, valid: Array, *, layout: Layout) -> Array:
-    def activate(x: Array, conv: Params) -> Array:
-        return _gelu(_norm(x if conv["bias"] is None else x + conv["bias"], conv["norm"]))
-
-    def convolve(samples: Array) -> Array:
-        patches = _patches(samples[:, None], taps=TAPS[0], stride=STRIDES[0])
-        x = activate(matmul(patches, first["kernel"], jnp.float32), first)
-        for conv, stride in zip(params["convs"][1:], STRIDES[1:], strict=True):
-            kernel = conv["kernel"]
-            x = activate(_strided_convolution(x.astype(kernel.dtype), kernel, stride=stride), conv)
-        return x
-
     # Half a second at a time keeps the widest activations in the processor's cache.
     step = CHUNK_FRAMES * HOP_SAMPLES
     chunks = _patches(audio[:, None], taps=step + FIELD_SAMPLES - HOP_SAMPLES, stride=step)
-    x = jax.lax.collapse(jax.lax.map(convolve, chunks), 0, 2)
-    x = _norm(x, params["projection_norm"], layout.epsilon)
-    x = _linear(x, params["projection"]) * valid[:, None]
-    return _norm(x + _positions(params, x), params["norm"], layout.epsilon)
+    x = jax.lax.collapse(jax.lax.map(functools.partial(convolve, params, first), chunks), 0, 2)
+    x = widen(params, x, layout) * valid[:, None]
+    return with_positions(params, x, _positions(params, x), layout)
 
 
-@functools.partial(jax.jit, static_argnames="layout")
-def _layer(params: Params, x: Array, valid: Array, *, layout: Layout) -> Array:
+def transformer_layer(
+    params: Params, x: Array, mix: Callable[[Array, Array, Array], Array], layout: Layout
+) -> Float[Array, "frames width"]:
+    """`mix` attends, given the frames' queries, keys and values."""
+
     def attention(x: Array) -> Array:
         query, key, value = (_linear(x, params[p]).reshape(len(x), layout.heads, -1) for p in "qkv")
-        attended = attend(query, key, value, jnp.where(valid, 0.0, MASKED))
-        return _linear(attended.reshape(x.shape), params["out"])
+        return _linear(mix(query, key, value).reshape(x.shape), params["out"])
 
     def feed_forward(x: Array) -> Array:
         return _linear(_gelu(_linear(x, params["up"])), params["down"])
@@ -242,6 +276,12 @@ def _layer(params: Params, x: Array, valid: Array, *, layout: Layout) -> Array:
         norm = functools.partial(_norm, weights=params[name], epsilon=layout.epsilon)
         x = x + block(norm(x)) if layout.norm_first else norm(x + block(x))
     return x
+
+
+@functools.partial(jax.jit, static_argnames="layout")
+def _layer(params: Params, x: Array, valid: Array, *, layout: Layout) -> Array:
+    mix = functools.partial(attend, bias=jnp.where(valid, 0.0, MASKED))
+    return transformer_layer(params, x, mix, layout)
 
 
 @functools.partial(jax.jit, static_argnames="layout")

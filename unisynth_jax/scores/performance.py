@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.scores import phones
 from unisynth_jax.scores.contour import wander
 from unisynth_jax.scores.tokens import SILENCE, Tokens
 
@@ -17,7 +16,7 @@ _SCATTER_S, _SCATTER_SEMITONES = 0.018, 0.08
 
 @dataclasses.dataclass(frozen=True)
 class Performance:
-    """Phones of a frame or more each. `pitch` is in MIDI note numbers, or NaN to leave it unvoiced."""
+    """Phones of a frame or more each. `pitch` is in MIDI note numbers, or NaN for no voice."""
 
     phone: Int[np.ndarray, " tokens"]
     marks: Int[np.ndarray, " tokens"]
@@ -35,7 +34,7 @@ class Performance:
         return np.cumsum(self.lengths) - self.lengths
 
     def tokens(self) -> tuple[Tokens, Int[np.ndarray, " tokens"]]:
-        """With their lengths, and between two rests of no length, so that the voice starts and stops."""
+        """With their lengths, between two empty rests, so that the voice starts and stops."""
         notes = np.round(np.nan_to_num(self.pitch[self.starts + self.lengths // 2], nan=60))
         phone = np.pad(self.phone, 1, constant_values=SILENCE)
         marks, lengths, notes = (np.pad(each, 1) for each in (self.marks, self.lengths, notes))
@@ -65,6 +64,3 @@ class Performance:
             lengths=np.diff(starts, prepend=0, append=len(frames)),
             pitch=np.interp(frames, moved, self.pitch) + _SCATTER_SEMITONES * sharp,
         )
-
-    def labels(self) -> list[str]:
-        return [phones.PHONES[each] for each in self.phone]
