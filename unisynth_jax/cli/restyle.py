@@ -38,9 +38,12 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
         command.add_argument(
             f"--{name}", type=seconds, metavar="TIME", help=f"the range's {name}, as 83.5 or 1:23.5"
         )
-    command.add_argument("--vibrato-rate", type=float, metavar="HZ", help="3 to 9 (default: 5.5)")
+    command.add_argument("--vibrato-rate", type=float, metavar="HZ", help="3 to 9 (default: 6)")
     command.add_argument(
-        "--vibrato-extent", type=float, metavar="CENTS", help="each way, up to 200 (default: 80)"
+        "--vibrato-extent", type=float, metavar="CENTS", help="each way, up to 200 (default: 60)"
+    )
+    command.add_argument(
+        "--keep-vibrato", action="store_true", help="change the tone, and leave the pitch alone"
     )
     command.add_argument(
         "--method",

@@ -1,6 +1,6 @@
 """Examples that each lie within one clip of a take, with the technique that it is sung in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +56,9 @@ def _clips(records: Sequence[Record]) -> Iterator[_Clip]:
             start += int(frames)
 
 
-def _heard(rng: np.random.Generator | None, record: Record) -> Batch:
-    """With an `rng`, in any of the take's voices, through another microphone."""
-    voice = 0 if rng is None else rng.integers(len(record["scales"]))
+def _heard(rng: np.random.Generator | None, record: Record, *, voices: int) -> Batch:
+    """With an `rng`, in any of the take's first `voices`, through another microphone."""
+    voice = 0 if rng is None else rng.integers(voices)
     mel = record["mel"][voice].astype(np.float32)
     if rng is not None:
         mel += augment.random_equalisers(rng, spread_db=np.array([[_EQUALISER_DB]]))
@@ -111,8 +111,11 @@ class TechniqueCrops(NamedTuple):
         return [clip for clip in _clips(own) if clip.label.any() or not self.labelled]
 
     def _example(self, rng: np.random.Generator | None, clip: _Clip, record: Record) -> Batch:
-        make: Callable[..., Batch] = _conditioned if self.conditioned else _heard
-        return make(rng, record) | {self.feature: clip.label}
+        label = {self.feature: clip.label}
+        if self.conditioned:
+            return _conditioned(rng, record) | label
+        # A label is no longer sure once the pitch and the formants are scaled.
+        return _heard(rng, record, voices=1 if self.labelled else len(record["scales"])) | label
 
     def one_pass(
         self, rng: np.random.Generator, records: Sequence[Record], frames: int

@@ -16,11 +16,12 @@ from unisynth_jax.features.pitch import semitones
 _Curve = Float[np.ndarray, " frames"]
 
 # A median over one cycle passes the steps between notes, and none of the vibrato.
-_CYCLE_FRAMES = 17
+_CYCLE_FRAMES = 19
 _SLIP_CENTS = 400
 _HALF_CYCLE_FRAMES = (4, 13)
 _LOBE_CENTS = (6, 300)
 _LEAST_LOBES = 3
+_MOST_GROWTH = 3
 # The pitch tracker's window flattens a vibrato by this much.
 _TRACKED_SHARE = 0.96
 _HELD_FRAMES = mels.frames_in(0.2)
@@ -37,7 +38,8 @@ class Vibrato(NamedTuple):
 
 
 def stretches(marked: Bool[np.ndarray, " frames"]) -> list[slice]:
-    return [each for (each,) in ndimage.find_objects(ndimage.label(marked)[0])]
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).tolist()
+    return list(map(slice, edges[::2], edges[1::2]))
 
 
 def _median_line(cents: _Curve, frames: int) -> _Curve:
@@ -51,10 +53,10 @@ def _median_line(cents: _Curve, frames: int) -> _Curve:
 def _wobble(cents: _Curve) -> _Curve:
     wobble = cents - _median_line(_median_line(cents, _CYCLE_FRAMES), _CYCLE_FRAMES - 4)
     # Beside a step, a median leans toward the other note. Less vibrato makes it lean less.
-    for _ in range(2):
-        fast, slow = (ndimage.gaussian_filter1d(wobble, sigma) for sigma in (1, 6))
+    for _ in range(3):
+        fast, slow = (ndimage.gaussian_filter1d(wobble, sigma) for sigma in (0.8, 9))
         wobble = cents - _median_line(cents - (fast - slow), _CYCLE_FRAMES - 4)
-    return ndimage.gaussian_filter1d(wobble, 0.6)
+    return ndimage.gaussian_filter1d(wobble, 0.5)
 
 
 def _swinging(wobble: _Curve) -> Bool[np.ndarray, " frames"]:
@@ -65,6 +67,9 @@ def _swinging(wobble: _Curve) -> Bool[np.ndarray, " frames"]:
     peaks = np.maximum.reduceat(np.abs(wobble), starts)
     fits = (lengths >= _HALF_CYCLE_FRAMES[0]) & (lengths <= _HALF_CYCLE_FRAMES[1])
     fits &= (peaks > _LOBE_CENTS[0]) & (peaks < _LOBE_CENTS[1])
+    fits &= peaks < _MOST_GROWTH * ndimage.maximum_filter(
+        peaks, footprint=[1, 0, 1], mode="constant"
+    )
     chained = ndimage.binary_opening(fits, np.ones(_LEAST_LOBES))
     # A half-cycle that the note's end cuts short belongs to it too, unless it is far larger.
     usual = ndimage.maximum_filter1d(peaks * chained, 3)

@@ -107,7 +107,7 @@ class Cycles:
         return ndimage.map_coordinates(values, [cycles], order=1, mode="grid-wrap")
 
     def puffs(self, samples: Places) -> Places:
-        """Gains for breath, which passes once a cycle. Steady, it would be a hiss behind the voice."""
+        """Gains for breath, which passes once a cycle. Steady, it would sound like hiss."""
         swing = np.cos(2 * np.pi * self._timeline.follow(self._count, samples))
         return (1 + _PUFF_DEPTH * swing) / np.sqrt(1 + _PUFF_DEPTH**2 / 2)
 

@@ -29,8 +29,8 @@ from unisynth_jax.store.model_folder import folder_of
 
 _Mel = Float[Array, "batch frames bands"]
 _Shares = Float[Array, "batch classes"]
-# It would tell the starter how breathy the source is.
-_WITHHELD = ("periodicity",)
+# These would tell the starter the source's own technique, and leave the adapter little to learn.
+_WITHHELD = ("content", "periodicity")
 
 
 class _Network(nn.Module):

@@ -6,6 +6,7 @@ Layer norm stands where the original has batch norm, so no result depends on the
 import dataclasses
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 from pydantic import PositiveInt
@@ -30,6 +31,8 @@ class AutoVcConfig:
 
 
 def _beside(x: Float[Array, "batch frames inner"], embedding: _Embedding) -> Array:
+    """At a length of 1, as a speaker's embedding is in AutoVC."""
+    embedding *= jax.lax.rsqrt((embedding**2).sum(-1, keepdims=True) + 1e-6)
     return jnp.concatenate([x, embedding[:, None].repeat(x.shape[1], 1)], -1)
 
 

@@ -35,7 +35,7 @@ class EncoderConfig:
 def typical_embeddings(
     stored: Float[Array, " all"], classes: int
 ) -> Float[Array, "classes embedding"]:
-    """They are stored flat, so that weight decay spares them, and small, so that they learn fast."""
+    """They are stored flat, to escape weight decay, and small, so that they learn fast."""
     return 10 * stored.reshape(classes, -1)
 
 

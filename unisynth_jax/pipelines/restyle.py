@@ -70,6 +70,7 @@ def _restyler(
     end: float | None = None,
     vibrato_rate: float | None = None,
     vibrato_extent: float | None = None,
+    keep_vibrato: bool = False,
     method: Method | None = None,
     channels: ChannelMode = "auto",
     model: PathLike | None = None,
@@ -91,13 +92,17 @@ def _restyler(
         Settings(0.0, channels, vocoder, None, guidance, seed),
     )
 
+    draws_vibrato = (vibrato_rate, vibrato_extent) != (None, None)
+    if keep_vibrato and (draws_vibrato or str(technique).lower() in ("vibrato", "straight")):
+        raise UnisynthError("keep-vibrato: the other options ask to change the vibrato")
+
     listener, learned = _load(model)
     is_autostc = isinstance(learned, Autoencoded)
     if method == "starter" and not learned:
         learned = Adapted.load()
     if (is_autostc and method) or (learned and method == "signal"):
         raise UnisynthError(f"method: {model} is a method of its own, so drop one of the two")
-    if is_autostc and (vibrato_rate, vibrato_extent) != (None, None):
+    if is_autostc and (draws_vibrato or keep_vibrato):
         raise UnisynthError(f"{model}: AutoSTC has no explicit pitch, so takes no vibrato settings")
     if vocoder is not None and not is_autostc:
         raise UnisynthError("vocoder: only AutoSTC uses one; the other methods edit the waveform")
@@ -111,7 +116,10 @@ def _restyler(
         style = Style.like(recording_from_array(*like, name="like array"), listener)
     else:
         style = Style.like(read_recording(like), listener)
-    style = style.with_vibrato(vibrato_rate, vibrato_extent)
+    if draws_vibrato:
+        style = style.with_vibrato(vibrato_rate, vibrato_extent)
+    if keep_vibrato:
+        style = dataclasses.replace(style, vibrato=None, kept_cents=np.inf)
     return Restyler(style, listener, learned, settings, strength, times)
 
 
@@ -135,8 +143,9 @@ def restyle(
         overwrite: Whether an existing output may be replaced. An input never may.
         progress: Called with the share that is done, and with each file once it is written.
         **options: `strength`, from 0 to 2; `start` and `end`, in seconds; `vibrato_rate` in Hz and
-            `vibrato_extent` in cents; `method`, "signal" or "starter"; `model`, a saved AutoSTC,
-            technique encoder or adapter; and `channels`, `vocoder`, `guidance` and `seed`.
+            `vibrato_extent` in cents, or `keep_vibrato`; `method`, "signal" or "starter"; `model`,
+            a saved AutoSTC, technique encoder or adapter; and `channels`, `vocoder`, `guidance`
+            and `seed`.
 
     Raises:
         UnisynthError: For bad input. It is a `BatchError` if files failed while being restyled.

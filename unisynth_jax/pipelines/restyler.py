@@ -78,7 +78,7 @@ class Restyler:
     learned: Adapted | Autoencoded | None
     settings: Settings
     strength: float = 1.0
-    times: TimeRange = TimeRange()
+    times: TimeRange = dataclasses.field(default_factory=TimeRange)
 
     def restyle(self, recording: Recording, advance: Advance) -> Rendered:
         if self.times.start_s >= recording.seconds:

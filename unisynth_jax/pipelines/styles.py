@@ -52,9 +52,7 @@ class Style:
         return cls(dict(named), embedding, sung.line.sung())
 
     def with_vibrato(self, rate_hz: float | None, extent_cents: float | None) -> Self:
-        """Either one asks for vibrato, in any technique."""
-        if rate_hz is None and extent_cents is None:
-            return self
+        """In any technique. None keeps the style's own value, or else the usual one."""
         own = self.vibrato or USUAL_VIBRATO
         extent_cents = own.extent_cents if extent_cents is None else extent_cents
         vibrato = Vibrato(rate_hz or own.rate_hz, extent_cents)

@@ -28,6 +28,7 @@ ADAPTERS, AUTOSTCS = NetworkFolder(TechniqueAdapter.KIND), NetworkFolder(AutoStc
 # What the source's technique is taken to be changes no faster than this.
 _CONTEXT_S = 2.0
 _SEGMENT_FRAMES = 128
+# Little loss is taken above these, where most recordings are empty.
 _MADE_BANDS = int(np.searchsorted(mels.BAND_HZ, 7500))
 _MOST_GAIN = 18 / mels.DB_PER_NEPER
 
@@ -75,6 +76,7 @@ class Adapted:
                     _adapted(self.adapter, self.weights, system.weights, told, shares)
                 )
             gains = ndimage.gaussian_filter(guidance * (new - old), (3, 0.7))
+            gains[:, _MADE_BANDS:] = gains[:, _MADE_BANDS - 1, None]
             return np.clip(gains, -_MOST_GAIN, _MOST_GAIN)
 
         rows = windows.stream(compute, len(phrases), sizes=[_SEGMENT_FRAMES], overlap=32, fade=32)
@@ -113,7 +115,6 @@ class Autoencoded:
             wanted = own + np.float32(strength) * (style.embedding - own)
             with fitting_weights():
                 made = _converted(self.model, self.weights, source[None], own[None], wanted[None])
-            # No loss is ever taken in the top band, and seldom in those just under it.
             return borrow_top_bands(np.asarray(made[0]), source, bands=_MADE_BANDS)
 
         rows = windows.stream(

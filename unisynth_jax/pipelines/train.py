@@ -1,7 +1,7 @@
 """`unisynth train`: a gin file and prepared corpora to checkpoints, on one host or many."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 
@@ -11,9 +11,10 @@ from unisynth_jax.pipelines.batch import PathLike
 from unisynth_jax.pipelines.results import listed
 from unisynth_jax.store.locations import locate
 from unisynth_jax.training import loop
+from unisynth_jax.training.run import BaseRun
 from unisynth_jax.training.run_folder import begin_run
 from unisynth_jax.training.sharding import host_shard
-from unisynth_jax.training.step import check_batch_size
+from unisynth_jax.training.step import TrainState, check_batch_size
 
 
 def train(
@@ -45,17 +46,39 @@ def train(
             jax.distributed.initialize(*cluster)
         except (ValueError, RuntimeError) as error:
             raise UnisynthError(f"cannot join the other hosts: {error}") from error
-    folder = locate(model_dir)
-    with runtime.needing_tensorflow(folder, data_dir or ""):
+    run = read_run_file(gin_file, gin_bindings, model_dir=model_dir, data_dir=data_dir)
+    return train_run(run, model_dir=model_dir, data_dir=data_dir)
+
+
+def read_run_file(
+    gin_file: PathLike | Sequence[PathLike],
+    gin_bindings: Sequence[str],
+    *,
+    model_dir: PathLike,
+    data_dir: PathLike | None,
+) -> BaseRun:
+    with runtime.needing_tensorflow(locate(model_dir), data_dir or ""):
         from unisynth_jax import tasks
-        from unisynth_jax.training.feed import Feed
         from unisynth_jax.training.gin_files import build_from_gin
-        from unisynth_jax.training.summaries import Board
     if jax.process_count() == 1:
         runtime.keep_compilations()
     # A module that the gin file imports may name the corpora in a mixture of its own.
     tasks.configure(data_dir)
-    run = build_from_gin(list(map(str, listed(gin_file))), "RUN", overrides=gin_bindings)
+    return build_from_gin(list(map(str, listed(gin_file))), "RUN", overrides=gin_bindings)
+
+
+def train_run(
+    run: BaseRun,
+    *,
+    model_dir: PathLike,
+    data_dir: PathLike | None,
+    stops: Callable[[int, TrainState], bool] | None = None,
+) -> int:
+    """`stops` is asked after every save whether the run should end there."""
+    folder = locate(model_dir)
+    with runtime.needing_tensorflow(folder, data_dir or ""):
+        from unisynth_jax.training.feed import Feed
+        from unisynth_jax.training.summaries import Board
     mesh = run.parallelism.mesh()
     check_batch_size(run.crop.batch_size, run.training, mesh)
     feed, shard = Feed(run, data_dir), host_shard(mesh)
@@ -68,5 +91,6 @@ def train(
         parallelism=run.parallelism,
         observer=Board(folder, run, feed, mesh, shard),
         first_params=run.first_params,
+        stops=stops,
     )
     return int(state.step)

@@ -71,6 +71,7 @@ def train(
     parallelism: Parallelism | None = None,
     observer: Observer | None = None,
     first_params: Callable[[], dict[str, Any]] = dict,
+    stops: Callable[[int, TrainState], bool] | None = None,
 ) -> TrainState:
     """Data and noise depend only on the seed and the step, so a resumed run equals a whole one."""
     folder = locate(model_dir)
@@ -121,6 +122,11 @@ def train(
                     observer.report(done, means, pace_s)
                     if is_saved:
                         observer.evaluate(done, stepper, state)
+            if is_saved and stops:
+                with saving(folder):
+                    manager.wait_until_finished()
+                if stops(done, state):
+                    break
             history, started = [], time.monotonic()
     finally:
         with saving(folder):

@@ -1,4 +1,4 @@
-"""What a gin file says of a run of the technique encoder, of AutoSTC or of the starter's adapter."""
+"""What a gin file says of a run of the technique encoder, its adapter or AutoSTC."""
 
 import dataclasses
 import os
