@@ -12,8 +12,13 @@ if TYPE_CHECKING:
     from unisynth_jax.errors import UnisynthError
     from unisynth_jax.pipelines.adapt import adapt
     from unisynth_jax.pipelines.align import align
+    from unisynth_jax.pipelines.clarify import Clarified, clarify, clarify_array
+    from unisynth_jax.pipelines.clarify_speaker import adapt_speaker
     from unisynth_jax.pipelines.convert import convert, convert_array
     from unisynth_jax.pipelines.cover import cover
+    from unisynth_jax.pipelines.dysarthria_corpus import cluster_dysarthria
+    from unisynth_jax.pipelines.dysarthria_evaluate import evaluate_dysarthria
+    from unisynth_jax.pipelines.dysarthria_simulate import simulate_dysarthria
     from unisynth_jax.pipelines.embeddings import trill_embeddings
     from unisynth_jax.pipelines.evaluate import evaluate
     from unisynth_jax.pipelines.export import export
@@ -37,6 +42,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Audio",
     "BatchError",
+    "Clarified",
     "Detected",
     "Features",
     "LiveConverter",
@@ -47,12 +53,17 @@ __all__ = [
     "Voice",
     "Written",
     "adapt",
+    "adapt_speaker",
     "align",
+    "clarify",
+    "clarify_array",
+    "cluster_dysarthria",
     "convert",
     "convert_array",
     "cover",
     "detect_techniques",
     "evaluate",
+    "evaluate_dysarthria",
     "export",
     "extract_features",
     "features",
@@ -66,6 +77,7 @@ __all__ = [
     "restyle_array",
     "resynth",
     "resynth_array",
+    "simulate_dysarthria",
     "sing",
     "studio",
     "study",
@@ -80,6 +92,11 @@ _HOMES = {
     "data.prepared": ("PreparedCorpus",),
     "errors": ("UnisynthError",),
     "pipelines.adapt": ("adapt",),
+    "pipelines.clarify": ("Clarified", "clarify", "clarify_array"),
+    "pipelines.clarify_speaker": ("adapt_speaker",),
+    "pipelines.dysarthria_corpus": ("cluster_dysarthria",),
+    "pipelines.dysarthria_evaluate": ("evaluate_dysarthria",),
+    "pipelines.dysarthria_simulate": ("simulate_dysarthria",),
     "pipelines.align": ("align",),
     "pipelines.convert": ("convert", "convert_array"),
     "pipelines.embeddings": ("trill_embeddings",),

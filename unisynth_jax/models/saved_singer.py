@@ -44,8 +44,8 @@ def _decode(model: Singer, weights: Any, regulated: Array, places: Array, style:
 def _generate(
     model: Singer, weights: Any, decoded: Array, told: Conditions, seed: int, start: int
 ) -> Array:
-    batch = jax.tree.map(lambda each: each[None], (decoded, told))
-    return model.generate(weights, *batch, jax.random.key(seed), start)[0]
+    told = jax.tree.map(lambda each: each[None], told)
+    return model.generate(weights, decoded[None], told, jax.random.key(seed), start)[0]
 
 
 def _streamed(compute: Callable[[windows.Window], Array], rows: int, least: int, reach: int) -> Any:
@@ -61,10 +61,7 @@ class SavedSinger:
     @classmethod
     def load(cls, folder: Path, *, extractor_id: str | None = None) -> Self:
         model, weights = FOLDER.read(folder, Singer, extractor_id=extractor_id)
-        singer = cls(
-            dataclasses.replace(model, dtype=runtime.fast_dtype()), jax.device_put(weights)
-        )
-        return singer
+        return cls(dataclasses.replace(model, dtype=runtime.fast_dtype()), jax.device_put(weights))
 
     def encode(
         self, tokens: Tokens, style: Style

@@ -15,6 +15,7 @@ from unisynth_jax.audio import mel as mels
 from unisynth_jax.conditions import QUIETEST_DB, Conditions
 from unisynth_jax.diffusion import samplers, windows
 from unisynth_jax.diffusion.processes import CosineDiffusion
+from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features import reference
 from unisynth_jax.models.acoustic import Mel
 from unisynth_jax.models.channels import ENCODINGS
@@ -27,6 +28,9 @@ Batch = dict[str, Any]
 DurationLoss = Literal["exp", "log", "linear"]
 _Share = Annotated[float, pydantic.Field(gt=0, le=1)]
 _Track = Float[Array | np.ndarray, "*frames"]
+
+# The head's first channels: voicing, periodicity, level and ripple.
+TRACKS = 4
 
 _PROCESS = CosineDiffusion()
 # These bring a mel within the process's range of 1 to each side.
@@ -50,8 +54,11 @@ class Heard(NamedTuple):
 
     @classmethod
     def of(cls, head: Float[Array | np.ndarray, "*frames channels"]) -> "Heard":
-        voicing, periodicity, level, ripple = (head[..., i] for i in range(4))
-        logits, content = head[..., 4 : 4 + len(PHONES)], head[..., 4 + len(PHONES) :]
+        voicing, periodicity, level, ripple = (head[..., i] for i in range(TRACKS))
+        logits, content = (
+            head[..., TRACKS : TRACKS + len(PHONES)],
+            head[..., TRACKS + len(PHONES) :],
+        )
         level_db = _DB_PER_UNIT * (level - 1)
         return cls(content, 3 * logits, 3 * voicing, (periodicity + 2) / 4, level_db, ripple / 2)
 
@@ -80,7 +87,7 @@ class Singer:
 
     @property
     def module(self) -> FastSpeech:
-        channels = 4 + len(PHONES) + self.content_channels
+        channels = TRACKS + len(PHONES) + self.content_channels
         return FastSpeech(self.network, channels, mels.BANDS, self.dtype)
 
     def frames_of(self, output: Float[Array, "*tokens"]) -> Float[Array, "*tokens"]:
@@ -165,6 +172,8 @@ class Singer:
         }
 
     def init(self, rng: Array, batch: Batch) -> Any:
+        if (channels := batch["content"].shape[-1]) != self.content_channels:
+            raise UnisynthError(f"gin: set Singer.content_channels to the data's {channels}")
         return self.module.init(rng, batch, rng, method=self._errors)
 
     def loss(

@@ -9,14 +9,15 @@ const SHORTEST_VIEW_S = 1;
 const LONGEST_JOINED_SEMITONES = 4;
 const TICKS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200];
 const TICK_SPACING_PX = 70;
+const RULER_PX = 20;
 const RAMP = [[11, 13, 23], [25, 27, 60], [62, 48, 112], [128, 82, 150], [205, 160, 195]];
 
 const noteOf = (hz) => 69 + 12 * Math.log2(hz / 440);
 const between = (low, high, share) => low + share * (high - low);
-const PALETTE = Array.from({ length: 256 }, (_, shade) => {
+const PIXELS = new Uint32Array(Uint8Array.from(Array.from({ length: 256 }, (_, shade) => {
   const place = shade / 256 * (RAMP.length - 1), step = Math.floor(place);
   return [...RAMP[step].map((low, channel) => between(low, RAMP[step + 1][channel], place - step)), 255];
-});
+}).flat()).buffer);
 
 // The mel of the side that is heard, under the pitch of both. Times are shares of the length.
 export class Picture {
@@ -86,14 +87,17 @@ export class Picture {
     const bytes = await call("POST", `jobs/${job.id}/${side}/picture`, { ...view, columns });
     const bands = this.#bandHz.length, count = bytes.byteLength / (4 + bands);
     const shades = new Uint8Array(bytes, 4 * count), image = new ImageData(count, ROWS);
+    const pixels = new Uint32Array(image.data.buffer);
     this.#rowBands.forEach(([band, share], row) => {
       for (let column = 0; column < count; column++) {
         const at = column * bands + band;
-        image.data.set(PALETTE[Math.round(between(shades[at], shades[at + 1], share))], 4 * (row * count + column));
+        pixels[row * count + column] = PIXELS[Math.round(between(shades[at], shades[at + 1], share))];
       }
     });
     const notes = job.sides[side].has_pitch ? new Float32Array(bytes, 0, count) : [];
-    return [side, { mel: await createImageBitmap(image), notes }];
+    const mel = new OffscreenCanvas(count, ROWS);
+    mel.getContext("2d").putImageData(image, 0, 0);
+    return [side, { mel, notes }];
   }
 
   // One request at a time, and then one more if the view has moved meanwhile.
@@ -117,17 +121,16 @@ export class Picture {
 
   #draw() {
     const canvas = this.#canvas, pen = canvas.getContext("2d");
-    const { clientWidth: width, clientHeight: height } = canvas;
+    const width = canvas.clientWidth, height = canvas.clientHeight - RULER_PX;
     const x = (share) => width * (share - this.#view.start) / this.#span;
     const y = (note) => height * (HIGHEST_NOTE - note) / (HIGHEST_NOTE - LOWEST_NOTE);
     pen.reset();
-    pen.scale(canvas.width / width, canvas.height / height);
+    pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = "12px system-ui, sans-serif";
     const { view, sides = {} } = this.#loaded ?? {};
     if (sides[this.#side]) {
       pen.drawImage(sides[this.#side].mel, x(view.start), 0, x(view.stop) - x(view.start), height);
     }
-    this.#drawScales(pen, x, y, width, height);
     // The side that is heard goes on top.
     for (const side of Object.keys(sides).sort((a, b) => (a === this.#side) - (b === this.#side))) {
       const { notes } = sides[side], curve = new Path2D();
@@ -143,32 +146,30 @@ export class Picture {
       Object.assign(pen, { lineWidth: thickness, strokeStyle: getComputedStyle(canvas).getPropertyValue(`--${side}`) });
       pen.stroke(curve);
     }
+    this.#drawScales(pen, x, y, width, height);
     pen.fillStyle = "#fff";
     pen.fillRect(x(this.#share) - 0.75, 0, 1.5, height);
-    if (!sides[this.#side] && this.#job.state === "drawing") {
+    if (!sides[this.#side] && (!this.#loaded || this.#job.state === "drawing")) {
       pen.textAlign = "center";
       pen.fillText("Drawing… You can listen already.", width / 2, height / 2);
     }
   }
 
   #drawScales(pen, x, y, width, height) {
-    const label = (text, left, bottom) => {
-      pen.fillStyle = "#0b0d17b0";
-      pen.fillRect(left - 2, bottom - 11, pen.measureText(text).width + 4, 14);
-      pen.fillStyle = "#e6eaf0";
-      pen.fillText(text, left, bottom);
-    };
-    for (let note = 48; note < HIGHEST_NOTE - 12; note += 12) {
+    for (let note = 36; note < HIGHEST_NOTE - 12; note += 12) {
       pen.fillStyle = "#ffffff22";
       pen.fillRect(0, y(note), width, 1);
-      label(`C${note / 12 - 1}`, 4, y(note) + 4);
+      pen.fillStyle = "#0b0d17c0";
+      pen.fillRect(2, y(note) - 7, 20, 14);
+      pen.fillStyle = "#e6eaf0";
+      pen.fillText(`C${note / 12 - 1}`, 4, y(note) + 4);
     }
     const seconds = this.#seconds, { start, stop } = this.#view;
     const step = TICKS_S.find((each) => x(start + each / seconds) >= TICK_SPACING_PX) ?? TICKS_S.at(-1);
     for (let time = Math.ceil(start * seconds / step) * step; time < stop * seconds; time += step) {
-      pen.fillStyle = "#e6eaf0";
-      pen.fillRect(x(time / seconds), height - 8, 1, 8);
-      label(clock(time), x(time / seconds) + 4, height - 4);
+      const left = x(time / seconds), text = clock(time);
+      pen.fillRect(left, height, 1, RULER_PX / 2);
+      if (left + 4 + pen.measureText(text).width < width) pen.fillText(text, left + 4, height + RULER_PX - 5);
     }
   }
 }
