@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from unisynth_jax.pipelines.make_corpus import make_corpus
     from unisynth_jax.pipelines.prepare import prepare
     from unisynth_jax.pipelines.render import render
+    from unisynth_jax.pipelines.restyle import Detected, detect_techniques, restyle, restyle_array
     from unisynth_jax.pipelines.results import Audio, BatchError, Written
     from unisynth_jax.pipelines.resynth import resynth, resynth_array
     from unisynth_jax.pipelines.sing import Sung, sing
@@ -42,6 +43,7 @@ __all__ = [
     "Audio",
     "BatchError",
     "Clarified",
+    "Detected",
     "Features",
     "LiveConverter",
     "PreparedCorpus",
@@ -59,6 +61,7 @@ __all__ = [
     "convert",
     "convert_array",
     "cover",
+    "detect_techniques",
     "evaluate",
     "evaluate_dysarthria",
     "export",
@@ -70,6 +73,8 @@ __all__ = [
     "make_corpus",
     "prepare",
     "render",
+    "restyle",
+    "restyle_array",
     "resynth",
     "resynth_array",
     "simulate_dysarthria",
@@ -98,6 +103,7 @@ _HOMES = {
     "pipelines.export": ("export",),
     "pipelines.extract_features": ("extract_features",),
     "pipelines.prepare": ("prepare",),
+    "pipelines.restyle": ("Detected", "detect_techniques", "restyle", "restyle_array"),
     "pipelines.results": ("Audio", "BatchError", "Written"),
     "pipelines.resynth": ("resynth", "resynth_array"),
     "pipelines.study": ("study",),
