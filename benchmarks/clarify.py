@@ -87,15 +87,17 @@ def measure_vowels(corpus: Path) -> None:
     for row in csv.DictReader((corpus / "speakers.csv").read_text().splitlines()):
         for clip in sorted((corpus / row["speaker"]).glob("*_a.opus")):
             samples, rate_hz = soundfile.read(clip, dtype="float32")
-            made = unisynth_jax.clarify_array(samples, rate_hz, keep_timing=True).samples
+            made = unisynth_jax.clarify_array(
+                samples, rate_hz, keep_timing=True, always=True
+            ).samples
             vocoded = unisynth_jax.resynth_array(samples, rate_hz, kind="vocal").samples
             figures = [unsteadiness(each, rate_hz) for each in (samples, vocoded, made)]
-            rows[row["group"]].append([*np.ravel(figures), np.abs(made - samples).max() > 0.01])
-    print("| Group | Clips | Repaired | Source | Vocoder alone | Clarified |")
+            rows[row["group"]].append(figures)
+    print("| Group | Clips | Source | Vocoder alone | Clarified |")
     for group, own in rows.items():
-        medians = np.nanmedian(own, axis=0)[:-1].reshape(3, 2)
+        medians = np.nanmedian(own, axis=0)
         cells = " | ".join(f"{jitter:.2f} / {shimmer:.2f}" for jitter, shimmer in medians)
-        print(f"| {group} | {len(own)} | {sum(each[-1] for each in own):.0f} | {cells} |")
+        print(f"| {group} | {len(own)} | {cells} |")
 
 
 def measure_speed(minutes: list[float], scratch: Path) -> None:

@@ -72,12 +72,12 @@ def test_healthy_speech_and_silence_are_left_as_they_are(audio):
     )
 
 
-def test_speech_that_is_merely_slow_is_sped_up():
+def test_speech_that_is_merely_slow_is_sped_up_on_request():
     healthy = load(SOURCE, RATE)
     # Overlapping grains, spread out 2.5 times.
     grains = np.lib.stride_tricks.sliding_window_view(healthy, 640)[::128] * np.hanning(640)
     slow = np.ravel(grains[1:, :320] + grains[:-1, 320:])
-    made = unisynth_jax.clarify_array(slow, RATE).samples
+    made = unisynth_jax.clarify_array(slow, RATE, always=True).samples
     assert len(made) < 0.75 * len(slow)
 
 

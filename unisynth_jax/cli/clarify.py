@@ -85,6 +85,6 @@ def run(options: dict[str, Any]) -> None:
                 lengths = f"{made.source_seconds:.1f} s became {made.seconds:.1f} s"
                 show(f"{made.output}: {lengths}{rounds}")
             elif made:
-                show(f"{made.output}: left as it was, since nothing was found to repair")
+                show(f"{made.output}: left as it was; --always changes clear speech too")
 
         unisynth_jax.clarify(**options, progress=report)

@@ -153,9 +153,8 @@ class Clarifier:
             return None
         if options.method == "stretch":
             return None if keep_timing else (way.stretch(speech, heard), 1)
-        amount = 1 if options.always else heard.impairment
-        if not amount and (keep_timing or not heard.is_slow):
+        if heard.is_healthy and not options.always:
             return None
         if words:
             heard = way.hear(speech, words.phones(speech, heard))
-        return way.repair(speech, heard, amount=amount, keep_timing=keep_timing), 1
+        return way.repair(speech, heard, keep_timing=keep_timing), 1

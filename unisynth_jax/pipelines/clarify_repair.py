@@ -33,10 +33,10 @@ Phones = Int[np.ndarray, " frames"]
 WINDOW_FRAMES = 256
 _OVERLAP_FRAMES = 64
 
-# Halting learners of English measure up to about 0.2, and repairing their sounds does harm.
-_SEVERITY_RANGE = (0.2, 0.3)
-# A phone's mean length in healthy reading: as a rule, at leisure, and never.
-_PHONE_FRAMES, _UNHURRIED_PHONE_FRAMES, _SLOW_PHONE_FRAMES = 7.0, 9.0, 10.8
+# Halting learners of English measure up to 0.27, and even speeding them up does harm.
+_MOST_HEALTHY_SEVERITY = 0.3
+# A phone's mean length in healthy reading: as a rule, and at leisure.
+_PHONE_FRAMES, _UNHURRIED_PHONE_FRAMES = 7.0, 9.0
 # A word or two says little of the rate.
 _PRIOR_PHONES = 4
 # The likeliest phone's probability, from where it counts for nothing to where it counts in full.
@@ -63,12 +63,10 @@ class Heard(NamedTuple):
     log_stretch: Track
     tremor_semitones: Track
     severity: float
-    is_slow: bool
 
     @property
-    def impairment(self) -> float:
-        """From 0, where the sounds need no repair, to 1."""
-        return float(np.interp(self.severity, _SEVERITY_RANGE, [0, 1]))
+    def is_healthy(self) -> bool:
+        return self.severity < _MOST_HEALTHY_SEVERITY
 
 
 def summed(manners: list[Manner]) -> Manner:
@@ -102,16 +100,11 @@ def _hear(
         posteriors.append(block[:, HEARD_BANDS:-5])
         tracks.append(block[:, -5:].copy())
     log_stretch, tremor, severity, spoken, onsets = np.concatenate(tracks).T
-
-    def phone_frames(lengths: Track) -> float:
-        total = spoken @ lengths + _PRIOR_PHONES * _PHONE_FRAMES
-        return float(total / (spoken @ onsets + _PRIOR_PHONES))
-
     # The network takes slowness for one symptom among others, and misses much of it alone.
-    log_stretch += np.log(max(phone_frames(np.exp(-log_stretch)) / _UNHURRIED_PHONE_FRAMES, 1))
-    is_slow = phone_frames(np.ones_like(spoken)) > _SLOW_PHONE_FRAMES
-    mean_severity = float(severity[speech.active].mean())
-    return Heard(gains, posteriors, log_stretch, tremor, mean_severity, is_slow)
+    frames = spoken @ np.exp(-log_stretch) + _PRIOR_PHONES * _PHONE_FRAMES
+    phone_frames = float(frames / (spoken @ onsets + _PRIOR_PHONES))
+    log_stretch += np.log(max(phone_frames / _UNHURRIED_PHONE_FRAMES, 1))
+    return Heard(gains, posteriors, log_stretch, tremor, float(severity[speech.active].mean()))
 
 
 def sureness(heard: Heard) -> Track:
@@ -206,19 +199,18 @@ class Repairing:
         manner = summed([manner_in(speech), *([self.manner] if self.manner else [])])
         return _hear(self.model, self.weights, speech, manner, phones)
 
-    def repair(self, speech: Speech, heard: Heard, *, amount: float, keep_timing: bool) -> Remade:
-        """With an `amount` of 0, only the timing changes, and held vowels."""
+    def repair(self, speech: Speech, heard: Heard, *, keep_timing: bool) -> Remade:
         smooth = ndimage.gaussian_filter1d(heard.log_stretch, 1.5)
         stretch = np.clip(np.exp(self.strength * smooth), *_STRETCH_RANGE)
         places = None if keep_timing else speech.places(stretch)
         # Overdone, the cure for a tremor would be another tremor.
         share = min(self.strength, 1)
         held, f0_hz = share * _held(speech), speech.f0_hz
-        f0_hz = steadied_pitch(f0_hz * 2 ** (-share * amount * heard.tremor_semitones / 12), held)
+        f0_hz = steadied_pitch(f0_hz * 2 ** (-share * heard.tremor_semitones / 12), held)
         f0_hz = retimed_pitch(f0_hz, places)
         envelope, grain = (
             retimed(_steadied_rows(rows, held), places)
-            for rows in (_repaired_envelope(speech, heard, amount * self.strength), _grain(speech))
+            for rows in (_repaired_envelope(speech, heard, self.strength), _grain(speech))
         )
         mel = grain.added_to(voiced_spool(envelope, f0_hz).blocks(WINDOW_FRAMES))
         return Remade(Spool.from_blocks(mel, (mels.BANDS,)), f0_hz, places)
