@@ -128,8 +128,9 @@ def toward(name, rows):
     right_way = np.sign(made - control) == np.sign(real - control)
     nearer = np.abs(made - real) < np.abs(control - real)
     print(
-        f"{name}: control {control.mean():.1f}, converted {made.mean():.1f}, real {real.mean():.1f}; "
-        f"of {len(real)} pairs, {right_way.sum()} move the real take's way, {nearer.sum()} end nearer"
+        f"{name}: control {control.mean():.1f}, converted {made.mean():.1f}, "
+        f"real {real.mean():.1f}; of {len(real)} pairs, {right_way.sum()} move its way, "
+        f"and {nearer.sum()} end nearer"
     )
 
 
@@ -203,14 +204,15 @@ def landing(options):
             if inside.any():
                 found.append([np.nanmedian(each[inside]) for each in (made.rate_hz, made.extent)])
         errors = np.abs(np.array(found) - (rate_hz, extent))
+        landed = (errors <= (0.3, 15)).all(1).sum()
         print(
             f"asked {rate_hz} Hz, {extent} cents: mean {np.mean(found, 0).round(2)}, worst error "
-            f"{errors.max(0).round(2)}; {(errors <= (0.3, 15)).all(1).sum()} of {len(found)} takes land"
+            f"{errors.max(0).round(2)}; {landed} of {len(found)} land"
         )
 
 
 def hearing(options):
-    """What the shipped encoder makes of real songs: each take's belief in its pair's technique."""
+    """What the shipped encoder makes of real songs: the time in a pair's technique."""
     for paired in ("vibrato", "breathy"):
         beliefs = []
         for path in sorted(options.audio.glob(f"noncommercial/gtsinger/*/{paired}*_control.opus")):
@@ -223,9 +225,7 @@ def hearing(options):
                 ]
             )
         control, real = np.mean(beliefs, 0)
-        print(
-            f"{paired}: heard in {real:.0%} of its takes' time, and {control:.0%} of the controls'"
-        )
+        print(f"{paired}: heard in {real:.0%} of its takes, and {control:.0%} of the controls")
 
 
 if __name__ == "__main__":

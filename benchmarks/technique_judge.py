@@ -1,4 +1,6 @@
-"""Measures singing with Praat, and classifies it. It shares no feature or model with the project."""
+"""Measures singing with Praat, and classifies it. It uses none of the project's code."""
+
+import itertools
 
 import numpy as np
 import parselmouth
@@ -28,7 +30,7 @@ _BASES, _SOLVERS = _solvers()
 
 
 class Measured:
-    """`cents` is NaN where unvoiced. Each half-second window is fitted with a sinusoid on a line."""
+    """`cents` is NaN where unvoiced. Each half-second is fitted with a sinusoid on a line."""
 
     def __init__(self, audio, rate_hz):
         self.audio = soxr.resample(audio.astype(float), rate_hz, RATE_HZ)
@@ -60,7 +62,7 @@ class Measured:
         shimmer = call([self.sound, pulses], "Get shimmer (apq3)", *limits, 1.6)
         hz, _, power = scipy.signal.spectrogram(self.audio, RATE_HZ, "hann", 640, detrend=False)
         power /= power.sum(0) + 1e-20
-        bands = [(low, high) for low, high in zip(_EDGES_HZ, _EDGES_HZ[1:], strict=False)]
+        bands = list(itertools.pairwise(_EDGES_HZ))
         bands += [(0.75 * f0_hz, 1.4 * f0_hz), (1.6 * f0_hz, 2.4 * f0_hz)]
         levels = [np.log(power[(hz >= a) & (hz < b)].sum(0) + 1e-7).mean() for a, b in bands]
         spectrum = np.log(power + 1e-10)

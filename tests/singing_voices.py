@@ -11,7 +11,7 @@ def swinging(f0_hz=220, seconds=2.0, *, rate_hz=5.0, cents=0.0, rate=RATE):
 
 
 def measure(audio, f0_hz=220, rate=RATE):
-    """The note's offset in cents, and its vibrato's rate and extent, from the fundamental's phase."""
+    """The note's offset in cents, and its vibrato's rate and extent, from the phase."""
     band = scipy.signal.butter(3, [0.7 * f0_hz, 1.4 * f0_hz], "band", fs=rate, output="sos")
     phase = np.unwrap(np.angle(scipy.signal.hilbert(scipy.signal.sosfiltfilt(band, audio))))
     step = rate // 200

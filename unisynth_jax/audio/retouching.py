@@ -85,7 +85,10 @@ def equalise(audio: Spool, timeline: Timeline, gains: Spool) -> Iterator[Samples
         centres = centres[centres < len(audio) + 2 * hop]
         frames = timeline.frames_at(centres)
         below = frames.astype(int)
-        rows, along = gains.read(below[0], below[-1] + 2), np.float32(frames - below)[:, None]
+        rows, along = (
+            gains.read(below[0], below[-1] + 2),
+            (frames - below).astype(np.float32)[:, None],
+        )
         curves = (1 - along) * rows[below - below[0]] + along * rows[below - below[0] + 1]
         spectra = stft.spectra_at(audio, centres, size=size) * np.exp(curves @ to_bins)[:, None]
         yield stft.overlap_add(spectra)[: len(audio) - start]

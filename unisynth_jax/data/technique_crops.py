@@ -52,7 +52,9 @@ def _clips(records: Sequence[Record]) -> Iterator[_Clip]:
         start = 0
         for excerpt in record["techniques"].tobytes().decode(errors="replace").split("/"):
             technique, _, frames = excerpt.rpartition(":")
-            yield _Clip(record, start, int(frames), np.float32(np.equal(TECHNIQUES, technique)))
+            yield _Clip(
+                record, start, int(frames), np.equal(TECHNIQUES, technique).astype(np.float32)
+            )
             start += int(frames)
 
 

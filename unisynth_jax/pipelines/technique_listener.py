@@ -94,7 +94,7 @@ class Hearing:
 def _pieces(sung: Sung) -> list[slice]:
     """The encoder has heard only vowels, so consonants and pauses are left out."""
     voiced = sung.voiced | ndimage.binary_closing(sung.voiced, np.ones(4))
-    pieces = []
+    pieces: list[slice] = []
     for run in stretches(voiced & ~(sung.part.phrases.levels_db < -55)):
         if (frames := run.stop - run.start) >= _SHORTEST_FRAMES:
             ends = run.start + _ONSET_FRAMES, run.stop - _ONSET_FRAMES

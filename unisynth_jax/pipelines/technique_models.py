@@ -67,7 +67,7 @@ class Adapted:
         def compute(window: windows.Window) -> Float[np.ndarray, "frames bands"]:
             own = heard.around(heard.shares, window.start + window.size / 2, _CONTEXT_S)
             both = style.shares, dict(zip(listener.encoder.techniques, own, strict=True))
-            shares = np.float32([[each.get(name, 0) for name in names] for each in both])
+            shares = np.array([[each.get(name, 0) for name in names] for each in both], np.float32)
             shares /= shares.sum(1, keepdims=True) + 1e-6
             told = analysis.conditions(window, system.posteriors)
             told = told.map_frames(lambda rows: np.stack([rows, rows]))
