@@ -44,6 +44,7 @@ def write(path, *tracks, charset="latin1"):
         ["\\Hap", "py", "", " day"],
         ["{@LATIN}Hap-", "py ", "_", "day "],
         ["Hap", "py", "", "/day"],
+        ["{M}Hap-", "py -", "-", "day -"],
     ],
 )
 def test_midi_hyphens_and_spaces(tmp_path, texts):
@@ -81,6 +82,29 @@ def test_karaoke_words_find_their_melody_and_leave_its_introduction_to_the_band(
     assert [line.name for line in song.lines] == ["Flute"]
     assert sorted(song.accompaniment.pitch) == [48] * 6 + [52] * 6 + [72]
     assert song.accompaniment.seconds == song.seconds == 6
+
+
+def test_the_labels_in_a_karaoke_file_are_not_sung(tmp_path):
+    tracks = [
+        track(texts=enumerate(["@TTitle", "Hap", "py", " new", " day"]), kind="text"),
+        track([(0, 6, 36)], [(0, "Electric Bass")], kind="text", channel=1),
+        track(TUNE, [(0, "Clean Guitar")], kind="text"),
+    ]
+    (line,) = read_song(write(tmp_path / "A.KAR", *tracks)).lines
+    assert words(line) == "Happy new day"
+
+
+def test_of_tracks_of_words_the_first_verse_is_sung_and_not_the_title(tmp_path):
+    texts = (["title"], "abc", "defg", "hijk")
+    tracks = [track(TUNE), *(track(texts=enumerate(each, 1)) for each in texts)]
+    assert words(read_song(write(tmp_path / "a.mid", *tracks)).lines[0]) == "a b c"
+
+
+def test_a_closed_score_in_midi_has_four_lines(tmp_path):
+    women = track([(0, 1, 72), (0, 1, 67)], [(0, "sing")], name="Women")
+    men = track([(0, 1, 60), (0, 1, 48)], name="Men", channel=1)
+    song = read_song(write(tmp_path / "a.mid", women, men))
+    assert pitches(song) == {"Soprano": [72], "Alto": [67], "Tenor": [60], "Bass": [48]}
 
 
 def test_a_midi_choir_divides_and_shares_its_words(tmp_path):

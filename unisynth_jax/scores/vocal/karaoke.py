@@ -136,6 +136,16 @@ def _melody(parts: Sequence[_Part], track: int, words: Sequence[Tone]) -> int:
     return max([place for place in places if parts[place].track == track] or places, key=merit)
 
 
+def _worded(parts: Sequence[_Part], words: dict[int, list[Tone]]) -> dict[int, list[Tone]]:
+    """Of tracks whose words fit one part, the first verse is sung. A title is far shorter."""
+    worded = dict[int, list[Tone]]()
+    for track, own in sorted(words.items()):
+        place = _melody(parts, track, own)
+        if len(own) > 2 * len(worded.get(place, ())):
+            worded[place] = own
+    return worded
+
+
 def _choir(parts: Sequence[_Part]) -> set[int]:
     """One track called "Bass" is a band's, and one called "Choir" holds chords on "ah"."""
     named = {
@@ -207,9 +217,7 @@ def read_karaoke(content: bytes, name: str, *, tempo: float | None) -> Draft:
     parts = _parts(events, ticks_a_beat)
     if not any(part.tones for part in parts):
         raise UnisynthError(f"{name}: has no notes")
-    # Where two tracks' words fit one part, such as a title and the lyrics, the longer is sung.
-    by_length = sorted(words.items(), key=lambda each: len(each[1]))
-    worded = {_melody(parts, track, own): own for track, own in by_length}
+    worded = _worded(parts, words)
     choir, singers, remarks = _choir(parts), list[Singer](), list[Remark]()
     check_count(sum(len(parts[place].struck) for place in {*worded, *choir}))
     for place in sorted({*worded, *choir}):

@@ -9,7 +9,8 @@ from unisynth_jax.scores.vocal.drafts import Tone, check_count
 from unisynth_jax.scores.vocal.encodings import encoding_of
 from unisynth_jax.scores.vocal.syllables import split_lyric
 
-_TAGS = re.compile(r"\{[@#][^{}]*\}")
+# Tags such as {@LATIN}, a duet's {M} and {F}, and a hyphen that trails a finished word.
+_UNSUNG = re.compile(r"\{[^{}]*\}|(?<=\S )-$")
 # Karaoke begins lines and pages with these.
 _BREAKS = re.compile(r"\\[rn](?![^\W\d])|[/\\<>^\r\n\0]")
 # With spaces at this share of its syllables' edges, a track's spaces tell where its words end.
@@ -24,7 +25,7 @@ def decoded(texts: Sequence[str]) -> list[str]:
 
 
 def _words(times_s: Sequence[float], written: Sequence[str]) -> list[Tone]:
-    plain = [_TAGS.sub("", text) for text in decoded(written)]
+    plain = [_UNSUNG.sub("", text) for text in decoded(written)]
     spaces = sum(text.startswith((" ", "/", "\\")) or text.endswith(" ") for text in plain)
     is_spaced = spaces >= _SPACED_SHARE * len(plain)
     words = list[Tone]()
@@ -51,7 +52,10 @@ def words_by_track(events: Sequence[Event], *, is_karaoke: bool) -> dict[int, li
             if not message.text.startswith(("@", "%")):
                 found[message.type][track].append((now_s, message.text))
     lyrics, texts = (sum(map(len, each.values())) for each in found.values())
-    tracks = found["text" if is_karaoke and texts > 2 * lyrics else "lyrics"]
+    tracks = dict(found["lyrics"])
+    if is_karaoke and texts > 2 * lyrics:
+        # Other tracks' texts are credits and the names of instruments.
+        tracks = dict([max(found["text"].items(), key=lambda each: len(each[1]))])
     check_count(sum(map(len, tracks.values())))
     words = {track: _words(*zip(*own, strict=True)) for track, own in tracks.items()}
     return {track: own for track, own in words.items() if own}

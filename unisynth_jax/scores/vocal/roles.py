@@ -18,6 +18,7 @@ _CHOIR = re.compile(rf"\b(choir|chor(us|ale?)?|ch(oe|œ)ur|coro|(wo)?men|(?-i:{_
 _SOLO = re.compile(r"\b(vocals?|voices?|vox|voix|voce|canto|gesang|singstimme|singer)\b", re.I)
 _FILLERS = re.compile(r"\b(i+|iv|and|or|und|et|solo|tutti|div|st|nd|part|lead)\b|[\W\d_]", re.I)
 _FOUR_PARTS = ("Soprano", "Alto", "Tenor", "Bass")
+_HALVES = {"women": "SA", "men": "TB"}
 # No man's part has its middle note as high as this G.
 _TOO_HIGH_FOR_MEN = 67
 
@@ -27,6 +28,7 @@ def tidy_name(text: str) -> str:
 
 
 def ranges_in(name: str) -> list[str]:
+    name = _HALVES.get(name.lower(), name)
     spelled = " ".join(name) if re.fullmatch(_INITIALS, name) else name
     return [list(_RANGES)[(each.lastindex or 1) - 1] for each in _RANGE.finditer(spelled)]
 
@@ -55,8 +57,7 @@ def line_names(name: str, lines_by_staff: Sequence[int]) -> list[str]:
         return ranges
     if list(lines_by_staff) == [2, 2] and not ranges:
         return list(_FOUR_PARTS)
-    halves = {"women": _FOUR_PARTS[:2], "men": _FOUR_PARTS[2:]}
-    return list(halves.get(name.lower(), [name] * 2)) if count == 2 else [name] * count
+    return [name] * count
 
 
 def made_unique(names: Sequence[str]) -> list[str]:
