@@ -50,10 +50,15 @@ def test_lyrics_as_people_type_them(text, wanted):
     assert list(split_lyric(text)) == wanted
 
 
-def test_an_elision_puts_two_syllables_on_a_note(tmp_path):
-    both = (
-        "<syllabic>end</syllabic><text>to</text><elision/><syllabic>begin</syllabic><text>a</text>"
-    )
+@pytest.mark.parametrize(
+    "both",
+    [
+        "<syllabic>end</syllabic><text>to</text><elision/><syllabic>begin</syllabic><text>a</text>",
+        "<syllabic>middle</syllabic><text>to</text><elision>‿</elision><text>a</text>",
+        "<syllabic>middle</syllabic><text>to</text><text>\ue551</text><text>a</text>",
+    ],
+)
+def test_an_elision_puts_two_syllables_on_a_note(tmp_path, both):
     lyrics = ["<syllabic>begin</syllabic><text>tan</text>", both, "<text>mor</text>"]
     text = score(["".join(note("C4", 1, f"<lyric>{each}</lyric>") for each in lyrics)])
     line = read_song(write_mxl(tmp_path / "a.mxl", text)).lines[0]
@@ -77,6 +82,11 @@ def test_stray_hyphens_do_not_join_words(solo):
         ("C4=glo-/praise D4=ry C4=be C4=to C4=God :|", "glory be to God praise be to God"),
         ("C4=a/b | [1 C4=c :| | [2 C4=/d ] | C4=e", "a c b d e"),
         ("C4=a/b | [1 C4=c :| | [2 C4=d ]", "a c b d"),
+        ("C4=a-/be- | [1 C4=way :| | [2 C4=gun C4=now ]", "away begun now"),
+        ("C4=a/b_ D4 | [1 C4=c :| | [2 C4=d ]", "a c b d"),
+        ("C4=a/be- :| | C4=/gun C4=/now", "a begun now"),
+        ("C4=glo-/sto- C4=ry | C4=sing C4=it :|", "glory sing it story sing it"),
+        ("C4=a/glo- C4=b C4=c C4=d C4=e/ry :|", "a b c d e glory"),
         ("C4=The | |: C4=a/b | [1 C4=c C4=/And :| | [2 C4=d ]", "The a c And b d"),
         ("C4=a/b fine | C4=c dacapo", "a c b"),
         ("C4=a/b :| | C4=c/d :|", "a b c d"),

@@ -27,22 +27,32 @@ Lyrics = Mapping[int, Lyric]
 
 
 class Place(NamedTuple):
-    """A note as it is played: its words by verse, the verse that is due, and its bar's step."""
+    """A note as it is played: its words by verse, the verse that is due, and its bar's step.
+
+    `shift` is how far that bar lies from its step, so it changes at each repeat and jump.
+    """
 
     lyrics: Lyrics
     verse: int
     step: int
+    shift: int
+
+    def runs_into(self, other: "Place | None") -> bool:
+        return other is not None and (self.verse, self.shift) == (other.verse, other.shift)
 
 
 def read_lyrics(note: Element) -> dict[int, Lyric]:
     lyrics = dict[int, Lyric]()
     for place, lyric in enumerate(note.iterfind("lyric"), 1):
         text, language, ends_word = "", "", True
+        # A lone `syllabic` is about the whole lyric, and not about its first syllable.
+        is_itemised = len(lyric.findall("syllabic")) > 1
         for each in lyric:
             if each.tag == "text":
                 text, language = text + (each.text or ""), each.get(_XML_LANG, language)
             elif each.tag == "elision":
-                text, ends_word = text + (" " if ends_word else "-"), True
+                text += "-" if is_itemised and not ends_word else " "
+                ends_word |= is_itemised
             elif each.tag == "syllabic":
                 ends_word = (each.text or "").strip() not in ("begin", "middle")
             elif each.tag == "humming":
@@ -107,10 +117,12 @@ def _stand_ins(
     if after and is_pickup and all(after.verse in each.lyrics for each in run):
         return [each.lyrics[after.verse] for each in run]
     skipped, is_apart = 0, after is None or after.step != run[-1].step
-    if before:
+    # What was sung before a jump, such as into a last ending, does not hold these notes.
+    if before and before.runs_into(run[0]):
         own = before.lyrics[before.verse]
         if not own.syllables[-1].ends_word:
-            return [None] * len(run)
+            # If the verse does not finish its word, the verses share what follows.
+            return [None] * len(run) if before.runs_into(after) else [*lyrics]
         is_apart &= before.step != run[0].step and not own.is_extended
         # A refrain does not begin in the middle of a word.
         leading = before.lyrics.get(min(run[0].lyrics), own)

@@ -181,7 +181,7 @@ def play_staves(
                 chord.tone.voice,
             ) in occasional or not chord.lyrics.keys() & usual
             is_passed = is_extra and chord.staff in supplied and due not in chord.lyrics
-            place = Place({} if is_passed else chord.lyrics, due, step)
+            place = Place({} if is_passed else chord.lyrics, due, step, index - step)
             voices[chord.staff, chord.tone.voice].append((chord, *span, place))
     if len(voices) > _MAX_VOICES:
         raise ValueError(f"a part has more than the limit of {_MAX_VOICES} voices")
