@@ -63,6 +63,10 @@ def test_words_are_fitted_to_another_rhythm(tmp_path):
     [
         ("E4=A- F4 G4 F4 E4=men", "Amen"),
         ("E4=Ah_ F4 G4 F4 E4", "Ah"),
+        ("E4*.5=a_ F4*.5) G4 F4 E4 D4", "a b c d e"),
+        ("E4*.5=a_ F4*.5 F4 G4 E4 D4", "a b c d e"),
+        ("E4=a_ F4 G4 F4 E4)", "a"),
+        ("E4*.5=Ooh_ F4*.5) F4 F4 E4 D4", "Ooh"),
         ("E4=Oh F4 G4 F4 E4", "Oh b c d e"),
         ("E4=Oh r G4 F4 E4=no", "Oh c d no"),
     ],
@@ -70,6 +74,12 @@ def test_words_are_fitted_to_another_rhythm(tmp_path):
 def test_a_part_keeps_its_own_words_and_melismas(tmp_path, alto, wanted):
     song = sing(tmp_path, "Soprano: C5=a C5=b C5=c C5=d C5=e", f"Alto: {alto}")
     assert words(song.lines[1]) == wanted
+
+
+def test_words_that_move_from_part_to_part_reach_all(tmp_path):
+    upper, lower = "C5=a C5=b C5=c C5=d | C5 C5 C5", "C3 C3 C3 C3 | C3=e C3=f C3=g"
+    song = sing(tmp_path, f"S: {upper}", "A: E4 E4 E4 E4 | E4 E4 E4", f"B: {lower}")
+    assert [words(line) for line in song.lines] == ["a b c d e f g"] * 3
 
 
 def test_borrowed_words_follow_the_verses(tmp_path):

@@ -5,12 +5,14 @@ import itertools
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
-from unisynth_jax.scores.vocal.drafts import Singer, Tone, follows
+from unisynth_jax.scores.vocal.drafts import Singer, Tone, follows, is_held_over
 
 # Notes that begin this close together begin together, as in a MIDI file that was played in.
 TOGETHER_S = 0.03
 # Fewer syllables than this, straight after a singer's own, are more likely sung as a melisma.
 _FEWEST_SYLLABLES = 3
+# Two singers who begin a syllable this close together are singing the same words.
+_SAME_WORD_S = 1.0
 _onset_of = attrgetter("onset_s")
 
 
@@ -30,7 +32,23 @@ def count_shared_onsets(
     )
 
 
-def _gaps(tones: Sequence[Tone]) -> Iterator[tuple[int, int, int]]:
+def _is_shared(own: Tone, lenders: Sequence[Sequence[Tone]]) -> bool:
+    near = (_between(each, own.onset_s - _SAME_WORD_S, own.offset_s) for each in lenders)
+    return any(tone.syllables == own.syllables for tone in itertools.chain(*near))
+
+
+def _melisma_length(tones: Sequence[Tone]) -> int:
+    """A file does not say where an extender ends: with its slur, or at a repeated note."""
+    for place, (before, tone) in enumerate(itertools.pairwise(tones)):
+        is_over = (place and before.ends_slur) or before.pitches == tone.pitches
+        if is_over and not is_held_over(before, tone):
+            return place
+    return len(tones) - 1
+
+
+def _gaps(
+    tones: Sequence[Tone], lenders: Sequence[Sequence[Tone]]
+) -> Iterator[tuple[int, int, int]]:
     """Each stretch with no words: its slice, and how many syllables it must match to take any."""
     own, start = None, 0
     for index, tone in enumerate(tones):
@@ -47,6 +65,10 @@ def _gaps(tones: Sequence[Tone]) -> Iterator[tuple[int, int, int]]:
                 yield start, index + 1, 0
             elif not own.is_extended:
                 yield start, index + 1, _FEWEST_SYLLABLES
+            elif _is_shared(own, lenders):
+                start += _melisma_length(tones[start - 1 : index + 1])
+                if start <= index:
+                    yield start, index + 1, _FEWEST_SYLLABLES
         start = index + 1
 
 
@@ -82,7 +104,20 @@ def _filled(gap: Sequence[Tone], lenders: Sequence[Sequence[Tone]], fewest: int)
         held = lender[latest]
         if held.onset_s < start_s - TOGETHER_S and held.offset_s > start_s + TOGETHER_S:
             words = [held._replace(onset_s=start_s), *words] if not gap[0].tied else words
-    return fit_words(gap, words)
+    # The words may move to another singer before the gap ends.
+    others = [each for each in lenders if each is not lender]
+    return _with_gaps_filled(fit_words(gap, words), others if words else (), _FEWEST_SYLLABLES)
+
+
+def _with_gaps_filled(
+    tones: Sequence[Tone], lenders: Sequence[Sequence[Tone]], least: int = 0
+) -> list[Tone]:
+    pieces, copied = list[Sequence[Tone]](), 0
+    for start, stop, fewest in _gaps(tones, lenders) if lenders else ():
+        if stop - start >= least:
+            pieces += tones[copied:start], _filled(tones[start:stop], lenders, max(fewest, least))
+            copied = stop
+    return [*itertools.chain(*pieces), *tones[copied:]]
 
 
 def with_borrowed_words(singers: Sequence[Singer]) -> list[Singer]:
@@ -92,9 +127,5 @@ def with_borrowed_words(singers: Sequence[Singer]) -> list[Singer]:
     for place, singer in enumerate(singers):
         nearest = sorted((abs(other - place), other) for other in range(len(singers)))[1:]
         lenders = [worded[other] for _, other in nearest if worded[other]]
-        pieces, copied = list[Sequence[Tone]](), 0
-        for start, stop, fewest in _gaps(singer.tones) if lenders else ():
-            pieces += singer.tones[copied:start], _filled(singer.tones[start:stop], lenders, fewest)
-            copied = stop
-        done.append(singer._replace(tones=[*itertools.chain(*pieces), *singer.tones[copied:]]))
+        done.append(singer._replace(tones=_with_gaps_filled(singer.tones, lenders)))
     return done

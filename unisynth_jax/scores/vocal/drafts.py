@@ -38,6 +38,7 @@ class Tone(NamedTuple):
     voice: int = 1
     tied: frozenset[int] = frozenset()
     is_extended: bool = False
+    ends_slur: bool = False
     is_small: bool = False
     is_staccato: bool = False
     breathes: bool = False
@@ -106,6 +107,10 @@ def follows(before: Tone, tone: Tone) -> bool:
     return tone.onset_s - before.offset_s < TOUCH_S
 
 
+def is_held_over(before: Tone, tone: Tone) -> bool:
+    return tone.pitches == before.pitches and tone.pitches[0] in tone.tied and follows(before, tone)
+
+
 def are_sung(tones: Iterable[Tone]) -> list[bool]:
     """Notes with no words are sung only as part of a melisma."""
     flags, in_word, end_s = [], False, -float("inf")
@@ -121,8 +126,7 @@ def _tied(tones: Iterable[Tone]) -> list[Tone]:
     """A tie gives way to a syllable, since it may be meant for another verse."""
     joined = list[Tone]()
     for tone in tones:
-        is_tied = tone.pitches[0] in tone.tied and not tone.syllables
-        if is_tied and joined and joined[-1].pitches == tone.pitches and follows(joined[-1], tone):
+        if joined and not tone.syllables and is_held_over(joined[-1], tone):
             joined[-1] = joined[-1]._replace(offset_s=tone.offset_s, breathes=tone.breathes)
         else:
             joined.append(tone)

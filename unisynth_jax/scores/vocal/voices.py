@@ -28,7 +28,6 @@ class Chord(NamedTuple):
     staff: int
     tone: Tone
     lyrics: Lyrics
-    ends_slur: bool = False
 
 
 def _whole(element: Element, tag: str) -> int:
@@ -60,6 +59,7 @@ def _chord(heads: Sequence[Written], bar: str, speaking_pitch: int) -> Chord:
         bar=bar,
         voice=_whole(first.element, "voice"),
         tied=frozenset(each.pitch for each in heads if each.is_tied_back),
+        ends_slur="stop" in slurs,
         is_small=not full and not first.grace,
         is_staccato=bool(signs & {"staccato", "staccatissimo"}),
         breathes=bool(signs & {"breath-mark", "caesura"}),
@@ -67,7 +67,7 @@ def _chord(heads: Sequence[Written], bar: str, speaking_pitch: int) -> Chord:
     )
     lyrics = {n: lyric for each in reversed(elements) for n, lyric in read_lyrics(each).items()}
     length = 0 if first.grace else first.length
-    return Chord(first.start, length, staff_of(first.element), tone, lyrics, "stop" in slurs)
+    return Chord(first.start, length, staff_of(first.element), tone, lyrics)
 
 
 def _rest(rest: Unplayed, bar: str) -> Chord:
@@ -129,10 +129,10 @@ def _add_graced(tones: list[Tone], graces: Sequence[Tone], main: Tone) -> None:
     tones.append(main)
 
 
-def _with_graces_timed(played: Sequence[tuple[Tone, bool]]) -> list[Tone]:
-    """Each tone comes with whether, as a grace note, it closes the note before."""
+def _with_graces_timed(played: Sequence[Tone]) -> list[Tone]:
+    """Grace notes that end a slur close the note before."""
     tones, graces, closing = list[Tone](), list[Tone](), 0
-    for tone, closes in played:
+    for tone in played:
         if graces and not (tone.pitches and follows(graces[-1], tone)):
             closing = len(graces)
         if closing:
@@ -140,7 +140,7 @@ def _with_graces_timed(played: Sequence[tuple[Tone, bool]]) -> list[Tone]:
             graces, closing = graces[closing:], 0
         if tone.offset_s == tone.onset_s:
             graces.append(tone)
-            closing = len(graces) * closes
+            closing = len(graces) * tone.ends_slur
         elif graces:
             _add_graced(tones, graces, tone)
             graces = []
@@ -187,7 +187,7 @@ def play_staves(
         raise ValueError(f"a part has more than the limit of {_MAX_VOICES} voices")
     staves = collections.defaultdict[int, list[Tone]](list)
     for (staff, _), own in sorted(voices.items()):
-        played, is_silent = list[tuple[Tone, bool]](), True
+        played, is_silent = list[Tone](), True
         verse = None
         lyrics = sung_lyrics([place for *_, place in own], usual)
         for (chord, onset_s, offset_s, place), lyric in zip(own, lyrics, strict=True):
@@ -196,10 +196,10 @@ def play_staves(
             if lyric:
                 tone = tone._replace(syllables=lyric.syllables, is_extended=lyric.is_extended)
             # A phrase's first note, with words only in other verses, is a pickup that this lacks.
-            elif chord.lyrics and (is_silent or not follows(played[-1][0], tone)):
+            elif chord.lyrics and (is_silent or not follows(played[-1], tone)):
                 is_silent = True
                 continue
             is_silent = not tone.pitches
-            played.append((tone, chord.ends_slur))
+            played.append(tone)
         staves[staff] += _with_graces_timed(played)
     return {staff: sorted(tones, key=lambda tone: tone.onset_s) for staff, tones in staves.items()}
