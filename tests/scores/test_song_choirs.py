@@ -93,6 +93,23 @@ def test_a_nameless_part_sings_if_it_fits_the_words(tmp_path):
     assert song.accompaniment.pitch.tolist() == [48, 72, 74]
 
 
+def test_a_part_with_no_dynamics_follows_the_nearest_singer(tmp_path):
+    song = sing(tmp_path, "S: pp C5=a", "A: E4", "T: C4", "B: ff C3", "Piano: p C3")
+    levels_db = [line.notes[0].levels_db[0] for line in song.lines]
+    assert levels_db == pytest.approx([-8.3, -8.3, 5.7, 5.7], abs=0.06)
+
+
+def test_men_who_share_a_treble_staff_go_down_together(tmp_path):
+    assert pitches(sing(tmp_path, "Men: C5+E4=a")) == {"Tenor": [60], "Bass": [52]}
+
+
+def test_a_pianos_interlude_is_not_sung(tmp_path):
+    right, left = "C5=a D5 E5=b E5~ " + "G5 A5 " * 4 + "C5=c", "C2*.5 G2*.5 " * 13
+    assert rows(sing(tmp_path, f"Piano: {right} && {left}").lines[0]) == [
+        (0, 0.5, 72, "a"), (0.5, 1, 74, ""), (1, 2, 76, "b"), (6, 6.5, 72, "c"),
+    ]  # fmt: skip
+
+
 def test_a_tune_in_a_piano_score_is_its_top_notes(tmp_path):
     song = sing(tmp_path, "Piano: C5+G4+E4=a D5+B4=b && C2*.5 G2*.5 C3*.5 G2*.5")
     assert pitches(song) == {"Piano": [72, 74]}

@@ -89,6 +89,7 @@ def test_stray_hyphens_do_not_join_words(solo):
         ("C4=a/glo- C4=b C4=c C4=d C4=e/ry :|", "a b c d e glory"),
         ("C4=The | |: C4=a/b | [1 C4=c C4=/And :| | [2 C4=d ]", "The a c And b d"),
         ("C4=a/b fine | C4=c dacapo", "a c b"),
+        ("C4=a | segno C4=b/be- tocoda | C4=c dalsegno | coda C4=/gun", "a b c begun"),
         ("C4=a/b :| | C4=c/d :|", "a b c d"),
     ],
 )
@@ -160,6 +161,27 @@ def test_the_opening_tempo_is_the_first_that_is_marked(solo, music, onsets_s):
 
 
 @pytest.mark.parametrize(
+    ("music", "onsets_s"),
+    [
+        ("C4=a | @60 C4*2=b C4=c :|", [0, 1, 3, 4, 5, 7]),
+        ("r @60 C4=a | C4*2=b", [1, 2]),
+        ("C4*2=a | @60 C4=b C4=c", [0, 1, 2]),
+    ],
+)
+def test_a_pickup_has_the_tempo_that_is_marked_after_it(solo, music, onsets_s):
+    assert [each.onset_s for each in solo(music).notes] == onsets_s
+
+
+def test_an_uncounted_bar_is_named_after_the_last_printed_number(tmp_path):
+    path = write_score(tmp_path, "Voice: " + " | ".join(["C4=a"] * 5))
+    text = path.read_text()
+    for place, number in [(1, "X1"), (3, "X2"), (4, "X3")]:
+        text = text.replace(f'<measure number="{place}"', f'<measure number="{number}"')
+    path.write_text(text)
+    assert [each.bar for each in read_song(path).lines[0].notes] == ["0", "2", "2+1", "2+2", "5"]
+
+
+@pytest.mark.parametrize(
     ("voice", "piano", "ends_s"),
     [
         ("C4^=a C4=b", "C3^ C3", [1, 1.5]),
@@ -187,6 +209,7 @@ def test_without_fermatas_the_times_are_those_of_read_notes(tmp_path):
     [
         ("C4=a C4=b", [0, 0, 0, 0]),
         ("pp C4=a ff C4=b", [-8.3, -8.3, 5.7, 5.7]),
+        ("fp C4=a C4=b", [-5.5] * 4),
         ("p < C4=a C4=b ! f C4=c", [-5.5, -1.3, -1.3, 2.8, 2.8, 2.8]),
         ("p cresc. C4*4=a C4*4=b f C4=c", [-5.5, -1.3, -1.3, 2.8, 2.8, 2.8]),
         ("< C4=a ! > C4=b ! C4=c", [0, 2.8, 2.8, 0, 0, 0]),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -107,8 +108,10 @@ def _add_marks(bar: Bar, direction: Element, now: float) -> None:
         dots = len(direction.findall("*/metronome/beat-unit-dot"))
         bar.tempos.append((now, float(printed[0]) * unit * (2 - 0.5**dots)))
     signs = [sign.tag for sign in direction.iterfind("*/dynamics/*")]
-    # An accent such as sfz does not last.
-    if "dynamics" in played and not any("z" in sign or "sf" in sign for sign in signs):
+    # An accent such as sfz does not last, but the p of fp does.
+    if signs and (soft := re.fullmatch("s?fz?(pp?)", signs[0])):
+        bar.dynamics.append((now, _VELOCITIES[soft[1]]))
+    elif "dynamics" in played and not any(re.search("z|[sr]f", sign) for sign in signs):
         bar.dynamics.append((now, _velocity(played["dynamics"])))
     elif signs and signs[0] in _VELOCITIES:
         bar.dynamics.append((now, _VELOCITIES[signs[0]]))
@@ -152,13 +155,23 @@ def _share_staccato(notes: list[Written]) -> None:
             notes[index] = notes[index]._replace(is_short=True)
 
 
+def _bar_numbers(measures: Iterable[Element]) -> Iterator[str]:
+    """MuseScore calls an uncounted bar X1, which is printed nowhere. After bar 9 it is 9+1."""
+    counted, counted_at = "0", 1
+    for place, measure in enumerate(measures, 1):
+        number = " ".join(measure.get("number", str(place)).split())[:20]
+        if not re.fullmatch(r"X\d*", number):
+            counted, counted_at = number, place
+        yield f"{counted}+{place - counted_at}" if place > counted_at else counted
+
+
 def read_part(part: Element, listed: Element) -> list[Bar]:
     """`listed` is its `score-part`. A value that makes no sense raises a `ValueError`."""
     sounds, bars = _sounds(part, listed), list[Bar]()
     divisions, shift, metre = 1.0, 0, 4.0
-    for measure in part.iterfind("measure"):
-        number = " ".join(measure.get("number", str(len(bars) + 1)).split())
-        bars.append(bar := Bar(number[:20]))
+    measures = part.findall("measure")
+    for measure, number in zip(measures, _bar_numbers(measures), strict=True):
+        bars.append(bar := Bar(number))
         now = start = 0.0
         try:
             for each in measure:

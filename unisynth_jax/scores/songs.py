@@ -12,6 +12,10 @@ class Syllable(NamedTuple):
     text: str
     ends_word: bool = True
 
+    @property
+    def ends_clause(self) -> bool:
+        return self.text.rstrip("\"')”’»").endswith(tuple(",.;:!?、。"))  # noqa: RUF001
+
 
 class SungNote(NamedTuple):
     """`pitch` is the MIDI number that sounds, and `bar` the number that is printed.

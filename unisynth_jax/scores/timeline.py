@@ -39,7 +39,13 @@ class Timeline(NamedTuple):
 
     @property
     def tempos(self) -> list[tuple[float, float]]:
-        return marks_of(self.route, self.parts, "tempos", USUAL_TEMPO)
+        """The opening tempo is often marked only after a pickup, or after the first bar's rests."""
+        second, third = [*(start for start, _ in self.route[1:3]), self.end, self.end][:2]
+        marks = marks_of(self.route, self.parts, "tempos", USUAL_TEMPO)
+        time, rate = marks[:2][-1]
+        if time < second or (time == second and second < third - second):
+            return marks_of(self.route, self.parts, "tempos", rate)
+        return marks
 
 
 def marks_of(route: Route, parts: Sequence[Part], kind: str, first: Any) -> list[tuple[float, Any]]:

@@ -16,7 +16,6 @@ from unisynth_jax.scores.tokens import SILENCE, Tokens, on_beat, owners, shares_
 # A shorter rest is sung through; before consonants it is they that fill it.
 _SHORTEST_REST_S, _SHORTEST_REST_BEFORE_CONSONANTS_S = 0.05, 0.2
 _BREATH_S, _SHORTEST_BREATHING_NOTE_S = 0.25, 0.8
-_BREATH_MARKS = tuple(",.;:!?、。")
 _MOST_OF_A_NOTE, _MOST_OF_A_REST = 0.6, 0.9
 _OPENING_CONSONANT_S = 0.05
 _LEAST_REST_FRAMES = 8
@@ -45,8 +44,7 @@ def _spans(notes: Sequence[SungNote], sounds: Sequence[Sequence[Sounds]]) -> lis
             edges = np.interp(shares, [0, shares[-1]], [note.onset_s, note.offset_s])
             for each, (start, stop) in zip(syllables, itertools.pairwise(edges), strict=True):
                 spans.append(_Span(each, note.pitch, start, start, stop))
-            text = "".join(each.text for each in note.syllables).rstrip("\"')”»")
-            spans[-1].breathes = text.endswith(_BREATH_MARKS)
+            spans[-1].breathes = any(each.ends_clause for each in note.syllables[-1:])
         elif not spans:
             continue
         elif note.onset_s - (held := spans[-1]).offset_s < _SHORTEST_REST_S:

@@ -32,6 +32,10 @@ def _signs(bar: Bar) -> Iterator[tuple[float, str, str]]:
             yield at, "", "crescendo" if word[1] else "diminuendo"
 
 
+def has_dynamics(bars: Part) -> bool:
+    return any(bar.dynamics or any(_signs(bar)) for bar in bars)
+
+
 def _swells(route: Route, bars: Part) -> Iterator[tuple[float, float, float, int]]:
     """The start, end, reach and way of each."""
     signs = [list(_signs(bar)) for bar in bars]

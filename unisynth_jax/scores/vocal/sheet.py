@@ -18,7 +18,7 @@ from unisynth_jax.scores.timeline import Clock, Timeline, clock, lay_out, measur
 from unisynth_jax.scores.vocal import markings, roles, staves, verses, voices
 from unisynth_jax.scores.vocal.borrowing import count_shared_onsets
 from unisynth_jax.scores.vocal.drafts import Draft, Singer, Tone, check_count, check_parts
-from unisynth_jax.scores.vocal.dynamics import levels_of
+from unisynth_jax.scores.vocal.dynamics import has_dynamics, levels_of
 from unisynth_jax.scores.vocal.fermatas import with_fermatas
 from unisynth_jax.scores.xml_files import read_tree
 
@@ -30,7 +30,7 @@ _HYMN_SHARE = 0.8
 _HYMN_ONSETS_A_SYLLABLE, _HYMN_THICKNESS = 1.7, 2.2
 _OSSIA_SHARE = 0.25
 _HUMAN_RANGE = range(36, 85)
-_LONGEST_PICKUP = 4
+_LONGEST_UNMARKED_MELISMA = 6
 
 
 class _Staff(NamedTuple):
@@ -68,10 +68,8 @@ def _tempos(timeline: Timeline, tempo: float | None) -> Sequence[tuple[float, fl
     marks = timeline.tempos
     if tempo is None:
         return marks
-    # The opening tempo is often marked after the pickup.
-    opens = marks[1][0] if len(marks) > 1 and marks[1][0] <= _LONGEST_PICKUP else 0
-    opening = [rate for time, rate in marks if time <= opens][-1]
-    return [(0, tempo), *((time, rate * tempo / opening) for time, rate in marks if time > opens)]
+    opening = [rate for time, rate in marks if not time][-1]
+    return [(time, rate * tempo / opening) for time, rate in marks]
 
 
 def _check_size(timeline: Timeline, parts: Sequence[int]) -> None:
@@ -131,20 +129,45 @@ def _is_right_hand(timeline: Timeline, sung: Sequence[_Staff]) -> bool:
     return any(voices.staff_of(note.element) != sung[0].number for note in notes)
 
 
+def _without_interludes(tones: Sequence[Tone]) -> Iterator[Tone]:
+    """A long run of notes after a finished word, with no extender, is the pianist's alone."""
+    starts = [index for index, tone in enumerate(tones) if tone.syllables]
+    for start, stop in itertools.pairwise([*starts, len(tones)]):
+        first, *others = tones[start:stop]
+        notes = [tone for tone in others if tone.pitches]
+        last = first.syllables[-1]
+        is_marked = first.is_extended or not (last.ends_word or last.ends_clause)
+        if len(notes) > _LONGEST_UNMARKED_MELISMA and not is_marked:
+            others = list(itertools.takewhile(lambda tone: tone.tied, others))
+        yield from (first, *others)
+
+
 def _top_notes(staff: _Staff) -> _Staff:
     voice = staff.words[0].voice
     tops = [tone._replace(pitches=tone.pitches[:1]) for tone in staff.tones if tone.voice == voice]
-    return staff._replace(tones=tops)
+    return staff._replace(tones=list(_without_interludes(tops)))
 
 
-def _in_its_octave(name: str, tones: Sequence[Tone]) -> Sequence[Tone]:
-    if not roles.is_an_octave_high(name, statistics.median(tone.pitches[0] for tone in tones)):
-        return tones
+def _an_octave_down(tones: Sequence[Tone]) -> list[Tone]:
     first, *others = (
         tone._replace(pitches=(tone.pitches[0] - 12,), tied=frozenset(p - 12 for p in tone.tied))
         for tone in tones
     )
     return [first.remarked("the part is sung an octave below where it is written"), *others]
+
+
+def _named_lines(
+    name: str, by_staff: Sequence[Sequence[Sequence[Tone]]]
+) -> Iterator[tuple[str, Sequence[Tone]]]:
+    """Where a line goes down an octave, so do those under it on its staff."""
+    names = iter(roles.line_names(name, list(map(len, by_staff))))
+    for lines in by_staff:
+        is_high = False
+        for tones, own in zip(lines, names, strict=False):
+            if tones:
+                middle = statistics.median(tone.pitches[0] for tone in tones)
+                is_high |= roles.is_an_octave_high(own, middle)
+                yield own, _an_octave_down(tones) if is_high else tones
 
 
 def _cues(timeline: Timeline, part: int) -> Iterator[Remark]:
@@ -162,6 +185,7 @@ def _singers(
     ossias += named if len(named) < len(sung) else []
     kept = [staff for staff in sung if not any(staff is each for each in ossias)]
     kept_parts = {staff.part for staff in kept}
+    marked = [part for part in sorted(kept_parts) if has_dynamics(timeline.parts[part])]
     is_choir = len(kept) > 2 or (len(kept) == 2 and any(map(_is_polyphonic, kept)))
     for part, group in itertools.groupby(kept, lambda staff: staff.part):
         own, name = list(group), names[part]
@@ -170,11 +194,11 @@ def _singers(
         beside = (s for s in ossias if part == (s.part if s.part in kept_parts else kept[0].part))
         unsung = [tone for staff in beside for tone in staff.notes]
         by_staff[0][0] = staves.remark_under(by_staff[0][0], unsung)
-        levels_db = levels_of(timeline.route, timeline.parts[part], seconds)
-        line_names = roles.line_names(name, list(map(len, by_staff)))
-        for line_name, tones in zip(line_names, itertools.chain(*by_staff), strict=True):
-            if tones:
-                yield Singer(line_name, part, _in_its_octave(line_name, tones), levels_db)
+        # Like the words, a choir's dynamics may be printed only once.
+        leader = min(marked, key=lambda other: abs(other - part), default=part)
+        levels_db = levels_of(timeline.route, timeline.parts[leader], seconds)
+        for line_name, tones in _named_lines(name, by_staff):
+            yield Singer(line_name, part, tones, levels_db)
 
 
 def _accompaniment(timeline: Timeline, sung: Sequence[_Staff], seconds: Clock) -> Notes:

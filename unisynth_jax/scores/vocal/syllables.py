@@ -39,7 +39,7 @@ def split_lyric(text: str, *, ends_word: bool = True) -> tuple[Syllable, ...]:
 
 def closed(syllable: Syllable, following: Syllable | None) -> Syllable:
     """A hyphen is a slip after punctuation, before a capital, or at the end of the song."""
-    if following is None or syllable.text.rstrip("\"”'’)").endswith(tuple(",.;:!?")):  # noqa: RUF001
+    if following is None or syllable.ends_clause:
         return syllable._replace(ends_word=True)
     if syllable.text.islower() and following.text.istitle() and len(following.text) > 1:
         return syllable._replace(ends_word=True)
