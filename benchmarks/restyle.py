@@ -183,9 +183,7 @@ def gtsinger(options):
     for technique, errors in notes.items():
         within = np.mean(np.array(errors) <= 50)
         print(f"{technique}: {within:.1%} of notes within 50 cents, median {np.median(errors):.1f}")
-        print(
-            f"  level changes by {min(gains_db[technique]):.1f} to {max(gains_db[technique]):.1f} dB"
-        )
+        print(f"  level moves {min(gains_db[technique]):.1f} to {max(gains_db[technique]):.1f} dB")
 
 
 def landing(options):
@@ -206,8 +204,8 @@ def landing(options):
         errors = np.abs(np.array(found) - (rate_hz, extent))
         landed = (errors <= (0.3, 15)).all(1).sum()
         print(
-            f"asked {rate_hz} Hz, {extent} cents: mean {np.mean(found, 0).round(2)}, worst error "
-            f"{errors.max(0).round(2)}; {landed} of {len(found)} land"
+            f"asked {rate_hz} Hz, {extent} cents: mean {np.mean(found, 0).round(2)}, "
+            f"worst error {errors.max(0).round(2)}; {landed} of {len(found)} land"
         )
 
 

@@ -29,7 +29,7 @@ def labelled(tmp_path_factory):
     audio, data = tmp_path_factory.mktemp("audio"), tmp_path_factory.mktemp("data")
     for technique, cents in (("straight", 0), ("vibrato", 100)):
         write(audio / f"f1/f1_{technique}_scales_a_low.wav", swinging(seconds=1, cents=cents))
-    unisynth_jax.prepare(audio, name="vocalset", data_dir=data, validation_share=0.5)
+    unisynth_jax.prepare(audio, name="vocalset", data_dir=data, validation_share=0)
     return data
 
 
