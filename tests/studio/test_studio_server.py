@@ -255,6 +255,8 @@ def test_a_killed_runs_files_go_and_a_living_runs_stay(home):
         assert {path.stem for path in home.iterdir()} == {first.name, second.name}
         assert first.is_dir()
         assert os.name == "nt" or first.stat().st_mode & 0o077 == 0
+    with pytest.raises(KeyboardInterrupt), workspace():
+        raise KeyboardInterrupt
     assert not list(home.iterdir())
 
 

@@ -15,14 +15,15 @@ from unisynth_jax.errors import UnisynthError
 @contextlib.contextmanager
 def _owning(folder: Path) -> Iterator[None]:
     """Removes `folder` on exit. It raises `filelock.Timeout` if a living run has it."""
-    lock = folder.with_suffix(".lock")
-    with filelock.FileLock(lock, timeout=0):
-        try:
-            yield
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-    with contextlib.suppress(OSError):
-        lock.unlink()
+    lock = filelock.FileLock(folder.with_suffix(".lock"), timeout=0)
+    lock.acquire()
+    try:
+        yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        lock.release()
+        with contextlib.suppress(OSError):
+            Path(lock.lock_file).unlink()
 
 
 @contextlib.contextmanager
@@ -34,7 +35,7 @@ def workspace() -> Iterator[Path]:
         try:
             home.mkdir(parents=True, exist_ok=True)
             for other in home.glob("run-*/"):
-                with contextlib.suppress(filelock.Timeout), _owning(other.with_suffix("")):
+                with contextlib.suppress(filelock.Timeout), _owning(other):
                     pass
             stack.enter_context(_owning(folder))
             folder.mkdir(mode=0o700)
