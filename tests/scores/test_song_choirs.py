@@ -63,6 +63,10 @@ def test_words_are_fitted_to_another_rhythm(tmp_path):
     [
         ("E4=A- F4 G4 F4 E4=men", "Amen"),
         ("E4=Ah_ F4 G4 F4 E4", "Ah"),
+        ("E4*.5=a_ F4*.5) G4 F4 E4 D4", "a b c d e"),
+        ("E4*.5=a_ F4*.5 F4 G4 E4 D4", "a b c d e"),
+        ("E4=a_ F4 G4 F4 E4)", "a"),
+        ("E4*.5=Ooh_ F4*.5) F4 F4 E4 D4", "Ooh"),
         ("E4=Oh F4 G4 F4 E4", "Oh b c d e"),
         ("E4=Oh r G4 F4 E4=no", "Oh c d no"),
     ],
@@ -70,6 +74,12 @@ def test_words_are_fitted_to_another_rhythm(tmp_path):
 def test_a_part_keeps_its_own_words_and_melismas(tmp_path, alto, wanted):
     song = sing(tmp_path, "Soprano: C5=a C5=b C5=c C5=d C5=e", f"Alto: {alto}")
     assert words(song.lines[1]) == wanted
+
+
+def test_words_that_move_from_part_to_part_reach_all(tmp_path):
+    upper, lower = "C5=a C5=b C5=c C5=d | C5 C5 C5", "C3 C3 C3 C3 | C3=e C3=f C3=g"
+    song = sing(tmp_path, f"S: {upper}", "A: E4 E4 E4 E4 | E4 E4 E4", f"B: {lower}")
+    assert [words(line) for line in song.lines] == ["a b c d e f g"] * 3
 
 
 def test_borrowed_words_follow_the_verses(tmp_path):
@@ -81,6 +91,23 @@ def test_a_nameless_part_sings_if_it_fits_the_words(tmp_path):
     song = sing(tmp_path, ": C5=a D5=b", ": E4 F4", ": C3*2", "Flute: C5 D5")
     assert pitches(song) == {"Part 1": [72, 74], "Part 2": [64, 65]}
     assert song.accompaniment.pitch.tolist() == [48, 72, 74]
+
+
+def test_a_part_with_no_dynamics_follows_the_nearest_singer(tmp_path):
+    song = sing(tmp_path, "S: pp C5=a", "A: E4", "T: C4", "B: ff C3", "Piano: p C3")
+    levels_db = [line.notes[0].levels_db[0] for line in song.lines]
+    assert levels_db == pytest.approx([-8.3, -8.3, 5.7, 5.7], abs=0.06)
+
+
+def test_men_who_share_a_treble_staff_go_down_together(tmp_path):
+    assert pitches(sing(tmp_path, "Men: C5+E4=a")) == {"Tenor": [60], "Bass": [52]}
+
+
+def test_a_pianos_interlude_is_not_sung(tmp_path):
+    right, left = "C5=a D5 E5=b E5~ " + "G5 A5 " * 4 + "C5=c", "C2*.5 G2*.5 " * 13
+    assert rows(sing(tmp_path, f"Piano: {right} && {left}").lines[0]) == [
+        (0, 0.5, 72, "a"), (0.5, 1, 74, ""), (1, 2, 76, "b"), (6, 6.5, 72, "c"),
+    ]  # fmt: skip
 
 
 def test_a_tune_in_a_piano_score_is_its_top_notes(tmp_path):
