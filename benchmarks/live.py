@@ -63,9 +63,8 @@ def main(folder: Path, seconds: float, memory_minutes: float) -> None:
     blocks = np.resize(speech, (int(seconds * RATE_HZ) // BLOCK_SAMPLES, BLOCK_SAMPLES))
     started = time.perf_counter()
     live = unisynth_jax.LiveConverter(EXAMPLES / "voice.flac", rate_hz=RATE_HZ)
-    print(
-        f"| Measure | Value |\n| --- | --- |\n| Constructor | {time.perf_counter() - started:.1f} s |"
-    )
+    print("| Measure | Value |\n| --- | --- |")
+    print(f"| Constructor | {time.perf_counter() - started:.1f} s |")
 
     processor_s = time.process_time()
     result, compute_s, late_s = by_the_clock(live, blocks)

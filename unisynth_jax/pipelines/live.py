@@ -79,7 +79,8 @@ class LiveConverter:
         assert isinstance(system.content_extractor, ContentExtractor)
         reference = built.audio.astype(np.float32)
         self._content = LiveContent(system.content_extractor, reference, built.active)
-        self._warm_up(reference[np.argmax(built.active) * mels.HOP_SAMPLES :])
+        first_voiced = np.argmax(built.active & (built.f0_hz > 0))
+        self._warm_up(reference[first_voiced * mels.HOP_SAMPLES :])
 
     def _warm_up(self, reference: Float32[np.ndarray, " samples"]) -> None:
         """Compiles every stage, and leaves no full garbage collection due."""
