@@ -10,6 +10,7 @@ from typing import NamedTuple
 import einops
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from unisynth_jax.networks import wav2vec2
@@ -68,7 +69,7 @@ def _layer(
 def step(
     params: Params,
     state: State,
-    audio: Float[Array, " samples"],
+    audio: Float[np.ndarray, " samples"],
     *,
     first: Params,
     position_kernel: Array,
