@@ -103,9 +103,10 @@ def test_men_who_share_a_treble_staff_go_down_together(tmp_path):
     assert pitches(sing(tmp_path, "Men: C5+E4=a")) == {"Tenor": [60], "Bass": [52]}
 
 
-def test_a_pianos_interlude_is_not_sung(tmp_path):
+@pytest.mark.parametrize("name", ["Piano", ""])
+def test_a_pianos_interlude_is_not_sung(tmp_path, name):
     right, left = "C5=a D5 E5=b E5~ " + "G5 A5 " * 4 + "C5=c", "C2*.5 G2*.5 " * 13
-    assert rows(sing(tmp_path, f"Piano: {right} && {left}").lines[0]) == [
+    assert rows(sing(tmp_path, f"{name}: {right} && {left}").lines[0]) == [
         (0, 0.5, 72, "a"), (0.5, 1, 74, ""), (1, 2, 76, "b"), (6, 6.5, 72, "c"),
     ]  # fmt: skip
 

@@ -123,10 +123,14 @@ def _lines(staff: _Staff, *, is_choir: bool) -> list[list[Tone]]:
 
 def _is_right_hand(timeline: Timeline, sung: Sequence[_Staff]) -> bool:
     """Whether the words are over a piano arrangement, whose top notes are the tune."""
-    if len(sung) != 1 or _is_vocal(timeline.listed[sung[0].part]) is not False:
+    if len(sung) != 1 or (is_vocal := _is_vocal(timeline.listed[sung[0].part])):
         return False
     notes = (note for bar in timeline.parts[sung[0].part] for note in bar.notes)
-    return any(voices.staff_of(note.element) != sung[0].number for note in notes)
+    counts = collections.Counter(voices.staff_of(note.element) for note in notes)
+    if is_vocal is None:
+        # A nameless part may also be a voice over an ossia, or over both of a pianist's hands.
+        return len(counts) == 2 and min(counts.values()) >= len(sung[0].words)
+    return len(counts) > 1
 
 
 def _without_interludes(tones: Sequence[Tone]) -> Iterator[Tone]:
