@@ -4,8 +4,11 @@ from notation import note, score, write_mxl
 from vocal_notation import pitches, remarks, rows, sing, words, write_score
 
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.scores.phones import PHONES
+from unisynth_jax.scores.pronouncing import pronounce_line
 from unisynth_jax.scores.reading import read_notes
 from unisynth_jax.scores.song_reading import read_song
+from unisynth_jax.scores.timing import Layout
 from unisynth_jax.scores.vocal.syllables import split_lyric
 
 
@@ -143,7 +146,13 @@ def test_a_grace_note_with_its_own_syllable_comes_before_the_beat(solo):
 
 
 def test_staccato_and_breath_marks_shorten(solo):
-    assert [row[1] for row in rows(solo("C4'=a C4,=b C4=c"))] == [0.3, 0.85, 1.5]
+    assert [row[1] for row in rows(solo("C4'=a C4,=b C4=c"))] == [0.3, 0.75, 1.5]
+
+
+def test_a_breath_mark_leaves_a_silence_before_a_consonant(solo):
+    line = solo("C4,=see C4=me")
+    layout = Layout.of(line.notes, pronounce_line(line, None)[0], frames=86)
+    assert " ".join(PHONES[each] for each in layout.tokens.phone) == "sil S IY sil M IY sil"
 
 
 def test_a_tempo_scales_the_later_ones_and_the_accompaniment(tmp_path):

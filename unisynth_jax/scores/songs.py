@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from unisynth_jax.scores.notes import Notes
 
+# Long enough to leave a silence before the next word's consonants.
+BREATH_S = 0.25
+
 
 class Syllable(NamedTuple):
     """`text` is as printed, punctuation included."""

@@ -10,12 +10,12 @@ from scipy import special
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.scores import phones
-from unisynth_jax.scores.songs import Sounds, SungNote
+from unisynth_jax.scores.songs import BREATH_S, Sounds, SungNote
 from unisynth_jax.scores.tokens import SILENCE, Tokens, on_beat, owners, shares_done
 
 # A shorter rest is sung through; before consonants it is they that fill it.
 _SHORTEST_REST_S, _SHORTEST_REST_BEFORE_CONSONANTS_S = 0.05, 0.2
-_BREATH_S, _SHORTEST_BREATHING_NOTE_S = 0.25, 0.8
+_SHORTEST_BREATHING_NOTE_S = 0.8
 _MOST_OF_A_NOTE, _MOST_OF_A_REST = 0.6, 0.9
 _OPENING_CONSONANT_S = 0.05
 _LEAST_REST_FRAMES = 8
@@ -57,7 +57,7 @@ def _spans(notes: Sequence[SungNote], sounds: Sequence[Sequence[Sounds]]) -> lis
             held.sounds, held.breathes = held.sounds._replace(coda=()), False
     for span, following in itertools.pairwise(spans):
         if span.breathes and span.offset_s - span.last_s >= _SHORTEST_BREATHING_NOTE_S:
-            span.offset_s = min(span.offset_s, following.onset_s - _BREATH_S)
+            span.offset_s = min(span.offset_s, following.onset_s - BREATH_S)
         shortest = (
             _SHORTEST_REST_BEFORE_CONSONANTS_S if following.sounds.onset else _SHORTEST_REST_S
         )

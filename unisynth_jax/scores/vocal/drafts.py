@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from unisynth_jax.scores.notes import Notes
-from unisynth_jax.scores.songs import Line, Remark, SungNote, Syllable
+from unisynth_jax.scores.songs import BREATH_S, Line, Remark, SungNote, Syllable
 from unisynth_jax.scores.vocal.syllables import closed
 
 MAX_LINES, MAX_PARTS = 64, 256
@@ -17,7 +17,7 @@ TOUCH_S = 1e-3
 
 # A melisma does not go on after a longer rest, unless its word is unfinished.
 _LONGEST_BREATH_S = 1.5
-_BREATH_S, _STACCATO_SHARE, _SHORTEST_CUT_S = 0.15, 0.6, 0.15
+_STACCATO_SHARE, _SHORTEST_CUT_S = 0.6, 0.15
 
 # From a note's onset and offset to its levels there.
 Levels = Callable[[float, float], tuple[float, float]]
@@ -144,7 +144,7 @@ def _with_words_closed(tones: Sequence[Tone]) -> list[Tone]:
 
 def _note(tone: Tone, singer: Singer) -> SungNote:
     length_s = tone.offset_s - tone.onset_s
-    kept_s = length_s * _STACCATO_SHARE if tone.is_staccato else length_s - _BREATH_S
+    kept_s = length_s * _STACCATO_SHARE if tone.is_staccato else length_s - BREATH_S
     is_cut = (tone.is_staccato or tone.breathes) and length_s > _SHORTEST_CUT_S
     span = tone.onset_s, tone.onset_s + max(kept_s, _SHORTEST_CUT_S) if is_cut else tone.offset_s
     return SungNote(*span, tone.pitches[0], tone.syllables, tone.bar, singer.levels_db(*span))
