@@ -21,6 +21,7 @@ from unisynth_jax.features.pitch import semitones, track_pitch
 from unisynth_jax.features.transposition import Register
 from unisynth_jax.pipelines import ensemble
 from unisynth_jax.pipelines.performance_files import file_stems
+from unisynth_jax.scores.contour import Expression
 from unisynth_jax.scores.song_reading import read_song
 from unisynth_jax.scores.songs import Line, SungNote
 
@@ -214,6 +215,17 @@ def test_a_note_past_any_voice_changes_octave_and_is_listed():
     moved, (remark,) = ensemble.transposed(line, -24)
     assert [each.pitch for each in moved.notes] == [40, 36]
     assert remark[:2] == ("Bass", "1")
+
+
+@pytest.mark.parametrize("choir", [1, 3])
+def test_a_divided_section_is_no_louder_than_another(choir):
+    lines = [Line("Alto 1", (), 0.5), Line("Alto 2", (), 0.5), Line("Bass", ())]
+    sections = (
+        ensemble.members(np.full(4, 0.25), Expression(), lines, line=i, choir=choir, seed=0)
+        for i in range(3)
+    )
+    powers = [sum(np.mean(each.gains**2) for each in section) for section in sections]
+    np.testing.assert_allclose(powers, [0.25, 0.25, 0.5])
 
 
 def test_a_voice_goes_to_the_lines_that_its_name_fits_best():

@@ -46,6 +46,7 @@ def test_divisi_double_the_unison_but_keep_a_printed_rest(tmp_path):
     soprano = "Soprano: C5=a | E5+C5=b | E5=c & r | G5=d F5=e & C5*2"
     song = sing(tmp_path, soprano, "Alto: G4 | G4 | G4 | G4 G4", "Bass: C3 | C3 | C3 | C3 C3")
     assert [line.name for line in song.lines] == ["Soprano 1", "Soprano 2", "Alto", "Bass"]
+    assert [line.share for line in song.lines] == [0.5, 0.5, 1, 1]
     assert pitches(song)["Soprano 1"] == [72, 76, 76, 79, 77]
     assert rows(song.lines[1]) == [
         (0, 0.5, 72, "a"), (0.5, 1, 72, "b"), (1.5, 2, 72, "d"), (2, 2.5, 72, "e"),

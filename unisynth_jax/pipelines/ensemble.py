@@ -1,6 +1,6 @@
 """Who sings a song's lines and how: voices, octaves, styles, and places in a choir."""
 
-import itertools
+import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
@@ -112,19 +112,20 @@ class Member(NamedTuple):
 
 
 def members(
-    style: Style, expression: Expression, *, line: int, lines: int, choir: int, seed: int
+    style: Style, expression: Expression, lines: Sequence[Line], *, line: int, choir: int, seed: int
 ) -> list[Member]:
     """A line's singers. Sections stand side by side, and together are as loud as a soloist."""
     rng = np.random.default_rng([seed, line])
     seeds = rng.integers(2**31, size=choir).tolist()
+    power = lines[line].share / sum(each.share for each in lines) / choir
     if choir == 1:
-        return [Member(style, expression, np.full(1, lines**-0.5), seeds[0])]
+        return [Member(style, expression, np.full(1, power**0.5), seeds[0])]
     found = []
-    for number, own_seed in zip(itertools.count(line * choir), seeds, strict=False):
-        angle = np.pi / 4 * (1 + _WIDEST_PAN * (2 * number / (lines * choir - 1) - 1))
-        gains = np.array([np.cos(angle), np.sin(angle)]) * (2 / lines / choir) ** 0.5
+    for number, own_seed in enumerate(seeds, line * choir):
+        angle = np.pi / 4 * (1 + _WIDEST_PAN * (2 * number / (len(lines) * choir - 1) - 1))
+        gains = np.array([np.cos(angle), np.sin(angle)]) * (2 * power) ** 0.5
         mixed = (1 - _STYLE_SCATTER) * style + _STYLE_SCATTER * rng.dirichlet(np.ones(len(style)))
         rate_hz = expression.vibrato_hz * (1 + _VIBRATO_SCATTER * rng.uniform(-1, 1))
-        own = Expression(**vars(expression) | {"vibrato_hz": rate_hz})
+        own = dataclasses.replace(expression, vibrato_hz=rate_hz)
         found.append(Member(mixed.astype(np.float32), own, gains, own_seed))
     return found

@@ -30,7 +30,7 @@ from unisynth_jax.pipelines.voice import References, build_voice, reference_path
 from unisynth_jax.scores.contour import Expression
 from unisynth_jax.scores.notes import Notes
 from unisynth_jax.scores.pronouncing import parse_language, pronounce_line
-from unisynth_jax.scores.song_reading import read_song
+from unisynth_jax.scores.song_reading import USUAL_FERMATA, read_song
 from unisynth_jax.scores.songs import Line, Remark, Sounds
 
 MOST_SINGERS = 32
@@ -104,7 +104,7 @@ def sing(
     verse: str | int | None = None,
     language: str | None = None,
     tempo: float | None = None,
-    fermata: float = 2.0,
+    fermata: float = USUAL_FERMATA,
     transpose: str | int = "auto",
     style: str | Iterable[float] | None = None,
     glide: float = _USUAL.glide_s,
@@ -163,13 +163,7 @@ def sing(
     language = None if language is None else parse_language(language)
     check_extension(output := Path(output))
 
-    song = read_song(
-        score,
-        parts=[parts] if isinstance(parts, str) else parts,
-        verse=verse,
-        tempo=tempo,
-        fermata=fermata,
-    )
+    song = read_song(score, parts=parts, verse=verse, tempo=tempo, fermata=fermata)
     sounds, guesses = zip(*_pronounced(score, song.lines, language), strict=True)
     if with_accompaniment and not song.accompaniment.in_range.any():
         raise UnisynthError(f"{score}: has no accompaniment to play")
@@ -194,7 +188,7 @@ def sing(
     lines, folds = zip(*(ensemble.transposed(line, semitones) for line in song.lines), strict=True)
     samples = round(song.seconds * mels.RATE_HZ)
     sections = [Section(saved, *own, samples) for own in zip(lines, sounds, edited, strict=True)]
-    cast = functools.partial(ensemble.members, weights, expression, lines=len(lines), seed=seed)
+    cast = functools.partial(ensemble.members, weights, expression, lines, seed=seed)
     # Before any sound is made, so that a faulty edit is refused at once.
     solos = [each.performance(*cast(line=i, choir=1)) for i, each in enumerate(sections)]
 

@@ -1,5 +1,6 @@
 """A song from a score's file, checked at the door."""
 
+import collections
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from unisynth_jax.scores.vocal.borrowing import with_borrowed_words
 from unisynth_jax.scores.vocal.csd import is_csd, read_csd
 from unisynth_jax.scores.vocal.drafts import MAX_LINES, Draft, Singer, finish
 from unisynth_jax.scores.vocal.karaoke import read_karaoke
-from unisynth_jax.scores.vocal.roles import made_unique
+from unisynth_jax.scores.vocal.roles import made_unique, ranges_in
 from unisynth_jax.scores.vocal.sheet import read_sheet
 from unisynth_jax.scores.vocal.ust import read_ust
 from unisynth_jax.scores.vocal.verses import check_verse
@@ -52,6 +53,18 @@ def _draft(
     return draft
 
 
+def _told_apart(singers: Sequence[Singer]) -> list[Singer]:
+    """The lines of a divided section, such as the altos, are numbered and share its singers."""
+    sections = collections.Counter((each.part, each.name) for each in singers)
+    names = made_unique([each.name for each in singers])
+    return [
+        each._replace(name=own, share=1 / sections[each.part, each.name])
+        if len(ranges_in(each.name)) == 1
+        else each._replace(name=own)
+        for each, own in zip(singers, names, strict=True)
+    ]
+
+
 def _listing(draft: Draft, singers: Sequence[Singer]) -> str:
     entries = []
     for part, name in enumerate(draft.parts[:MAX_LINES]):
@@ -82,7 +95,7 @@ def _chosen(
 def read_song(
     path: str | os.PathLike[str],
     *,
-    parts: Sequence[str] = (),
+    parts: str | Sequence[str] = (),
     verse: str | int | None = None,
     tempo: float | None = None,
     fermata: float = USUAL_FERMATA,
@@ -103,8 +116,7 @@ def read_song(
     singers = [s for s in with_borrowed_words(draft.singers) if any(t.syllables for t in s.tones)]
     if not singers:
         raise UnisynthError(f"{name}: has no words to sing; add lyrics to a part")
-    names = made_unique([singer.name for singer in singers])
-    singers = [singer._replace(name=own) for singer, own in zip(singers, names, strict=True)]
+    singers = _told_apart(singers)
     wanted = [parts] if isinstance(parts, str) else parts
     lines, remarks = zip(*map(finish, _chosen(draft, singers, wanted, name)), strict=True)
     once = dict.fromkeys(each for own in (draft.remarks, *remarks) for each in own)

@@ -36,10 +36,14 @@ class SungNote(NamedTuple):
 
 
 class Line(NamedTuple):
-    """Notes in order, none of which overlap. The first has a syllable."""
+    """Notes in order, none of which overlap. The first has a syllable.
+
+    `share` is how much of its section sings it: half, where the altos divide in two.
+    """
 
     name: str
     notes: tuple[SungNote, ...]
+    share: float = 1.0
 
 
 class Remark(NamedTuple):

@@ -69,6 +69,7 @@ class Singer(NamedTuple):
     part: int
     tones: Sequence[Tone]
     levels_db: Levels = _level
+    share: float = 1.0
 
 
 class Draft(NamedTuple):
@@ -157,4 +158,4 @@ def finish(singer: Singer) -> tuple[Line, list[Remark]]:
         texts = tone.remarks if is_sung else ("notes with no words are not sung",)
         remarks += [Remark(singer.name, tone.bar, text) for text in texts]
     notes = (_note(tone, singer) for tone in _tied(itertools.compress(tones, flags)))
-    return Line(singer.name, tuple(notes)), remarks
+    return Line(singer.name, tuple(notes), singer.share), remarks
