@@ -86,6 +86,7 @@ def test_stray_hyphens_do_not_join_words(solo):
         ("C4=a/b | [1 C4=c :| | [2 C4=/d ] | C4=e", "a c b d e"),
         ("C4=a/b | [1 C4=c :| | [2 C4=d ]", "a c b d"),
         ("C4=a-/be- | [1 C4=way :| | [2 C4=gun C4=now ]", "away begun now"),
+        ("C4=a/be- D4=b | [1 C4=c :| | [2 C4=/gun ]", "a b c begun"),
         ("C4=a/b_ D4 | [1 C4=c :| | [2 C4=d ]", "a c b d"),
         ("C4=a/be- :| | C4=/gun C4=/now", "a begun now"),
         ("C4=glo-/sto- C4=ry | C4=sing C4=it :|", "glory sing it story sing it"),
@@ -231,6 +232,11 @@ def test_without_fermatas_the_times_are_those_of_read_notes(tmp_path):
 def test_dynamics_and_hairpins(solo, music, levels_db):
     levels = [level for each in solo(music).notes for level in each.levels_db]
     assert levels == pytest.approx(levels_db, abs=0.06)
+
+
+def test_a_pianos_fp_is_struck_loud_and_goes_on_soft(tmp_path):
+    song = sing(tmp_path, "Voice: C4*2=a", "Piano: fp C3 D3")
+    assert song.accompaniment.velocity.tolist() == [96, 49]
 
 
 def test_the_pianos_dynamics_are_not_the_singers(tmp_path):

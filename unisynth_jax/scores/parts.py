@@ -70,6 +70,7 @@ class Bar:
     tempos: list[tuple[float, float]] = dataclasses.field(default_factory=list)
     dynamics: list[tuple[float, int]] = dataclasses.field(default_factory=list)
     pedals: list[tuple[float, bool]] = dataclasses.field(default_factory=list)
+    fortepianos: set[float] = dataclasses.field(default_factory=set)
 
 
 def _number(element: Element, path: str, default: float = 0) -> float:
@@ -111,6 +112,7 @@ def _add_marks(bar: Bar, direction: Element, now: float) -> None:
     # An accent such as sfz does not last, but the p of fp does.
     if signs and (soft := re.fullmatch("s?fz?(pp?)", signs[0])):
         bar.dynamics.append((now, _VELOCITIES[soft[1]]))
+        bar.fortepianos.add(now)
     elif "dynamics" in played and not any(re.search("z|[sr]f", sign) for sign in signs):
         bar.dynamics.append((now, _velocity(played["dynamics"])))
     elif signs and signs[0] in _VELOCITIES:
@@ -153,6 +155,12 @@ def _share_staccato(notes: list[Written]) -> None:
     for index in range(1, len(notes)):
         if notes[index].joins_chord and notes[index - 1].is_short:
             notes[index] = notes[index]._replace(is_short=True)
+
+
+def _strike_fortepianos(bar: Bar) -> None:
+    for index, note in enumerate(bar.notes):
+        if note.start in bar.fortepianos:
+            bar.notes[index] = note._replace(velocity=note.velocity or _VELOCITIES["f"])
 
 
 def _bar_numbers(measures: Iterable[Element]) -> Iterator[str]:
@@ -206,4 +214,5 @@ def read_part(part: Element, listed: Element) -> list[Bar]:
         bar.length = bar.length or metre
         _count_graces(bar.notes)
         _share_staccato(bar.notes)
+        _strike_fortepianos(bar)
     return bars

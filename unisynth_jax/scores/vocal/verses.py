@@ -121,8 +121,9 @@ def _stand_ins(
     if before and before.runs_into(run[0]):
         own = before.lyrics[before.verse]
         if not own.syllables[-1].ends_word:
-            # If the verse does not finish its word, the verses share what follows.
-            return [None] * len(run) if before.runs_into(after) else [*lyrics]
+            # Unless the verse finishes its word, here or in its ending, it shares these words.
+            ends_later = after and after.shift > before.shift and len(run) < _SHORTEST_REFRAIN
+            return [None] * len(run) if ends_later or before.runs_into(after) else [*lyrics]
         is_apart &= before.step != run[0].step and not own.is_extended
         # A refrain does not begin in the middle of a word.
         leading = before.lyrics.get(min(run[0].lyrics), own)
