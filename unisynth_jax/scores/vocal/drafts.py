@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from unisynth_jax.scores.notes import Notes
-from unisynth_jax.scores.songs import Line, Remark, SungNote, Syllable
+from unisynth_jax.scores.songs import BREATH_S, Line, Remark, SungNote, Syllable
 from unisynth_jax.scores.vocal.syllables import closed
 
 MAX_LINES, MAX_PARTS = 64, 256
@@ -17,7 +17,7 @@ TOUCH_S = 1e-3
 
 # A melisma does not go on after a longer rest, unless its word is unfinished.
 _LONGEST_BREATH_S = 1.5
-_BREATH_S, _STACCATO_SHARE, _SHORTEST_CUT_S = 0.15, 0.6, 0.15
+_STACCATO_SHARE, _SHORTEST_CUT_S = 0.6, 0.15
 
 # From a note's onset and offset to its levels there.
 Levels = Callable[[float, float], tuple[float, float]]
@@ -38,6 +38,7 @@ class Tone(NamedTuple):
     voice: int = 1
     tied: frozenset[int] = frozenset()
     is_extended: bool = False
+    ends_slur: bool = False
     is_small: bool = False
     is_staccato: bool = False
     breathes: bool = False
@@ -68,6 +69,7 @@ class Singer(NamedTuple):
     part: int
     tones: Sequence[Tone]
     levels_db: Levels = _level
+    share: float = 1.0
 
 
 class Draft(NamedTuple):
@@ -106,6 +108,10 @@ def follows(before: Tone, tone: Tone) -> bool:
     return tone.onset_s - before.offset_s < TOUCH_S
 
 
+def is_held_over(before: Tone, tone: Tone) -> bool:
+    return tone.pitches == before.pitches and tone.pitches[0] in tone.tied and follows(before, tone)
+
+
 def are_sung(tones: Iterable[Tone]) -> list[bool]:
     """Notes with no words are sung only as part of a melisma."""
     flags, in_word, end_s = [], False, -float("inf")
@@ -121,8 +127,7 @@ def _tied(tones: Iterable[Tone]) -> list[Tone]:
     """A tie gives way to a syllable, since it may be meant for another verse."""
     joined = list[Tone]()
     for tone in tones:
-        is_tied = tone.pitches[0] in tone.tied and not tone.syllables
-        if is_tied and joined and joined[-1].pitches == tone.pitches and follows(joined[-1], tone):
+        if joined and not tone.syllables and is_held_over(joined[-1], tone):
             joined[-1] = joined[-1]._replace(offset_s=tone.offset_s, breathes=tone.breathes)
         else:
             joined.append(tone)
@@ -140,7 +145,7 @@ def _with_words_closed(tones: Sequence[Tone]) -> list[Tone]:
 
 def _note(tone: Tone, singer: Singer) -> SungNote:
     length_s = tone.offset_s - tone.onset_s
-    kept_s = length_s * _STACCATO_SHARE if tone.is_staccato else length_s - _BREATH_S
+    kept_s = length_s * _STACCATO_SHARE if tone.is_staccato else length_s - BREATH_S
     is_cut = (tone.is_staccato or tone.breathes) and length_s > _SHORTEST_CUT_S
     span = tone.onset_s, tone.onset_s + max(kept_s, _SHORTEST_CUT_S) if is_cut else tone.offset_s
     return SungNote(*span, tone.pitches[0], tone.syllables, tone.bar, singer.levels_db(*span))
@@ -153,4 +158,4 @@ def finish(singer: Singer) -> tuple[Line, list[Remark]]:
         texts = tone.remarks if is_sung else ("notes with no words are not sung",)
         remarks += [Remark(singer.name, tone.bar, text) for text in texts]
     notes = (_note(tone, singer) for tone in _tied(itertools.compress(tones, flags)))
-    return Line(singer.name, tuple(notes)), remarks
+    return Line(singer.name, tuple(notes), singer.share), remarks
