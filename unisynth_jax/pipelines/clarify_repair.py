@@ -14,6 +14,7 @@ from scipy import ndimage, special
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.diffusion import windows
+from unisynth_jax.features.phone_loop import decode_phones
 from unisynth_jax.models.repairer import HEARD_BANDS, Manner, Repairer, manner_of
 from unisynth_jax.pipelines.clarify_rendering import (
     Remade,
@@ -25,14 +26,19 @@ from unisynth_jax.pipelines.clarify_rendering import (
     voiced_spool,
 )
 from unisynth_jax.scores.phones import PHONES, UNLABELLED
+from unisynth_jax.scores.tokens import SILENCE
 
 Phones = Int[np.ndarray, " frames"]
 
 WINDOW_FRAMES = 256
 _OVERLAP_FRAMES = 64
 
-# Healthy speakers measured up to 0.04, and the mildest simulation 0.44.
-HEALTHY_BELOW = 0.1
+# Halting learners of English measure up to 0.27, and even speeding them up does harm.
+_MOST_HEALTHY_SEVERITY = 0.3
+# A phone's mean length in healthy reading: as a rule, and at leisure.
+_PHONE_FRAMES, _UNHURRIED_PHONE_FRAMES = 7.0, 9.0
+# A word or two says little of the rate.
+_PRIOR_PHONES = 4
 # The likeliest phone's probability, from where it counts for nothing to where it counts in full.
 _DOUBT_RANGE = (0.3, 0.5)
 _DOUBT_FRAMES = 5
@@ -60,7 +66,7 @@ class Heard(NamedTuple):
 
     @property
     def is_healthy(self) -> bool:
-        return self.severity < HEALTHY_BELOW
+        return self.severity < _MOST_HEALTHY_SEVERITY
 
 
 def summed(manners: list[Manner]) -> Manner:
@@ -82,16 +88,22 @@ def _hear(
     told = np.full(len(speech), UNLABELLED, np.int8) if phones is None else phones.astype(np.int8)
 
     def compute(window: windows.Window) -> np.ndarray:
-        inputs = map(window.cut, (speech.envelope, speech.f0_hz, told))
+        inputs = window.cut(speech.envelope), window.cut(speech.f0_hz), window.cut(told)
         gains, logits, *tracks = jax.device_get(model.hear(weights, *inputs, manner))
-        return np.column_stack([gains, special.softmax(logits, axis=1), *tracks])
+        phones = np.asarray(decode_phones(logits, np.full(len(PHONES), 1 / _PHONE_FRAMES)))
+        marks = phones != SILENCE, np.diff(phones, prepend=phones[0]) != 0
+        return np.column_stack([gains, special.softmax(logits, axis=1), *tracks, *marks])
 
     gains, posteriors, tracks = Spool((HEARD_BANDS,)), Spool((len(PHONES),)), []
     for block in _streamed(compute, len(speech)):
         gains.append(block[:, :HEARD_BANDS])
-        posteriors.append(block[:, HEARD_BANDS:-3])
-        tracks.append(block[:, -3:].copy())
-    log_stretch, tremor, severity = np.concatenate(tracks).T
+        posteriors.append(block[:, HEARD_BANDS:-5])
+        tracks.append(block[:, -5:].copy())
+    log_stretch, tremor, severity, spoken, onsets = np.concatenate(tracks).T
+    # The network takes slowness for one symptom among others, and misses much of it alone.
+    frames = spoken @ np.exp(-log_stretch) + _PRIOR_PHONES * _PHONE_FRAMES
+    phone_frames = float(frames / (spoken @ onsets + _PRIOR_PHONES))
+    log_stretch += np.log(max(phone_frames / _UNHURRIED_PHONE_FRAMES, 1))
     return Heard(gains, posteriors, log_stretch, tremor, float(severity[speech.active].mean()))
 
 
