@@ -46,6 +46,7 @@ def test_divisi_double_the_unison_but_keep_a_printed_rest(tmp_path):
     soprano = "Soprano: C5=a | E5+C5=b | E5=c & r | G5=d F5=e & C5*2"
     song = sing(tmp_path, soprano, "Alto: G4 | G4 | G4 | G4 G4", "Bass: C3 | C3 | C3 | C3 C3")
     assert [line.name for line in song.lines] == ["Soprano 1", "Soprano 2", "Alto", "Bass"]
+    assert [line.share for line in song.lines] == [0.5, 0.5, 1, 1]
     assert pitches(song)["Soprano 1"] == [72, 76, 76, 79, 77]
     assert rows(song.lines[1]) == [
         (0, 0.5, 72, "a"), (0.5, 1, 72, "b"), (1.5, 2, 72, "d"), (2, 2.5, 72, "e"),
@@ -103,9 +104,10 @@ def test_men_who_share_a_treble_staff_go_down_together(tmp_path):
     assert pitches(sing(tmp_path, "Men: C5+E4=a")) == {"Tenor": [60], "Bass": [52]}
 
 
-def test_a_pianos_interlude_is_not_sung(tmp_path):
+@pytest.mark.parametrize("name", ["Piano", ""])
+def test_a_pianos_interlude_is_not_sung(tmp_path, name):
     right, left = "C5=a D5 E5=b E5~ " + "G5 A5 " * 4 + "C5=c", "C2*.5 G2*.5 " * 13
-    assert rows(sing(tmp_path, f"Piano: {right} && {left}").lines[0]) == [
+    assert rows(sing(tmp_path, f"{name}: {right} && {left}").lines[0]) == [
         (0, 0.5, 72, "a"), (0.5, 1, 74, ""), (1, 2, 76, "b"), (6, 6.5, 72, "c"),
     ]  # fmt: skip
 

@@ -4,8 +4,11 @@ from notation import note, score, write_mxl
 from vocal_notation import pitches, remarks, rows, sing, words, write_score
 
 from unisynth_jax.errors import UnisynthError
+from unisynth_jax.scores.phones import PHONES
+from unisynth_jax.scores.pronouncing import pronounce_line
 from unisynth_jax.scores.reading import read_notes
 from unisynth_jax.scores.song_reading import read_song
+from unisynth_jax.scores.timing import Layout
 from unisynth_jax.scores.vocal.syllables import split_lyric
 
 
@@ -83,6 +86,7 @@ def test_stray_hyphens_do_not_join_words(solo):
         ("C4=a/b | [1 C4=c :| | [2 C4=/d ] | C4=e", "a c b d e"),
         ("C4=a/b | [1 C4=c :| | [2 C4=d ]", "a c b d"),
         ("C4=a-/be- | [1 C4=way :| | [2 C4=gun C4=now ]", "away begun now"),
+        ("C4=a/be- D4=b | [1 C4=c :| | [2 C4=/gun ]", "a b c begun"),
         ("C4=a/b_ D4 | [1 C4=c :| | [2 C4=d ]", "a c b d"),
         ("C4=a/be- :| | C4=/gun C4=/now", "a begun now"),
         ("C4=glo-/sto- C4=ry | C4=sing C4=it :|", "glory sing it story sing it"),
@@ -143,7 +147,13 @@ def test_a_grace_note_with_its_own_syllable_comes_before_the_beat(solo):
 
 
 def test_staccato_and_breath_marks_shorten(solo):
-    assert [row[1] for row in rows(solo("C4'=a C4,=b C4=c"))] == [0.3, 0.85, 1.5]
+    assert [row[1] for row in rows(solo("C4'=a C4,=b C4=c"))] == [0.3, 0.75, 1.5]
+
+
+def test_a_breath_mark_leaves_a_silence_before_a_consonant(solo):
+    line = solo("C4,=see C4=me")
+    layout = Layout.of(line.notes, pronounce_line(line, None)[0], frames=86)
+    assert " ".join(PHONES[each] for each in layout.tokens.phone) == "sil S IY sil M IY sil"
 
 
 def test_a_tempo_scales_the_later_ones_and_the_accompaniment(tmp_path):
@@ -222,6 +232,11 @@ def test_without_fermatas_the_times_are_those_of_read_notes(tmp_path):
 def test_dynamics_and_hairpins(solo, music, levels_db):
     levels = [level for each in solo(music).notes for level in each.levels_db]
     assert levels == pytest.approx(levels_db, abs=0.06)
+
+
+def test_a_pianos_fp_is_struck_loud_and_goes_on_soft(tmp_path):
+    song = sing(tmp_path, "Voice: C4*2=a", "Piano: fp C3 D3")
+    assert song.accompaniment.velocity.tolist() == [96, 49]
 
 
 def test_the_pianos_dynamics_are_not_the_singers(tmp_path):

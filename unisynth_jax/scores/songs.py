@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from unisynth_jax.scores.notes import Notes
 
+# Long enough to leave a silence before the next word's consonants.
+BREATH_S = 0.25
+
 
 class Syllable(NamedTuple):
     """`text` is as printed, punctuation included."""
@@ -33,10 +36,14 @@ class SungNote(NamedTuple):
 
 
 class Line(NamedTuple):
-    """Notes in order, none of which overlap. The first has a syllable."""
+    """Notes in order, none of which overlap. The first has a syllable.
+
+    `share` is how much of its section sings it: half, where the altos divide in two.
+    """
 
     name: str
     notes: tuple[SungNote, ...]
+    share: float = 1.0
 
 
 class Remark(NamedTuple):
