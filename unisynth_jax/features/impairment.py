@@ -175,7 +175,7 @@ def noise_floor(
     """A room's noise, whose power lies this far under the speech's. It hides what is weakest."""
     shape = slope_db_per_octave * np.maximum(_OCTAVES, -2) / mels.DB_PER_NEPER
     speech, own = ((jnp.exp(2 * each) @ mels.BAND_WIDTH_HZ).mean() for each in (envelope, shape))
-    return shape + jnp.log(speech / own) / 2 - below_db / mels.DB_PER_NEPER
+    return jnp.log(speech / own) / 2 + shape - below_db / mels.DB_PER_NEPER
 
 
 def with_noise(envelope: _Envelope, noise: Float[Array, "*frames bands"]) -> _Envelope:
