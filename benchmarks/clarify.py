@@ -119,7 +119,7 @@ def measure_speed(minutes: list[float], scratch: Path) -> None:
     subprocess.run([sys.executable, *simulate], check=True, stdout=subprocess.DEVNULL)
     samples, rate_hz = soundfile.read(short, dtype="float32")
     print("| Method | Source, s | Wall, s | Processor, s | Times real time | Peak MB |")
-    for method, lengths in (("repair", minutes), ("fuzzy", minutes[:1])):
+    for method, lengths in (("repair", minutes), ("stretch", minutes[:1])):
         run(short, method)
         for seconds in (60 * each for each in lengths):
             soundfile.write(long, np.resize(samples, round(seconds * rate_hz)), rate_hz)

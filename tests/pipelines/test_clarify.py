@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import librosa
 import numpy as np
 import pytest
 import scipy.signal
@@ -30,6 +31,7 @@ TEXT = (
     "his power to do for them."
 )
 STORED = Path(__file__).parents[1] / "store/version_1"
+DUTA_VC = STORED / "duta_vc_small"
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +72,15 @@ def test_healthy_speech_and_silence_are_left_as_they_are(audio):
     np.testing.assert_array_equal(
         unisynth_jax.clarify_array(audio, RATE).samples, np.float32(audio)
     )
+
+
+def test_slow_shaky_speech_is_repaired_though_other_edits_than_the_simulations_made_it():
+    slow = librosa.effects.time_stretch(load(SOURCE, RATE), rate=0.5, n_fft=512)
+    times = np.arange(len(slow))
+    wave = np.sin(2 * np.pi * 5 * times / RATE)
+    shaky = np.interp(times + 20 * wave, times, slow) * (1 + wave / 4)
+    muffled = scipy.signal.sosfilt(scipy.signal.butter(2, 1200, fs=RATE, output="sos"), shaky)
+    assert len(unisynth_jax.clarify_array(muffled, RATE).samples) < 0.8 * len(slow)
 
 
 def test_speech_that_is_merely_slow_is_sped_up_on_request():
@@ -149,7 +160,7 @@ def test_adapting_learns_the_speakers_phones(speech, slurred, tmp_path):
 @pytest.mark.parametrize(("normal_centre", "rounds"), [(0.0, 1), (9.0, 3)])
 def test_diffusion_repeats_until_the_normal_cluster_wins(speech, normal_centre, rounds):
     clusters = Clusters(np.zeros(200), np.zeros((200, 1)), np.array([[5.0], [normal_centre]]))
-    way = Diffusing(clarify_models.load(DutaVc, None), clusters, seed=0)
+    way = Diffusing(clarify_models.load(DutaVc, DUTA_VC), clusters, seed=0)
     made, count = way.convert(speech, keep_timing=False)
     assert count == rounds
     assert len(made.mel) < 0.8 * len(speech)
@@ -165,13 +176,15 @@ def test_a_corpus_is_clustered_and_scored(slurred, tmp_path):
             )
             (corpus / speaker / f"{number}.txt").write_text("And Mister John Dashwood had then")
     (corpus / "speakers.csv").write_text("speaker,group\n=ill,$mild^$\nwell,healthy\n")
-    shutil.copytree(clarify_models.load(DutaVc, None).folder, model)
+    shutil.copytree(DUTA_VC, model)
     assert unisynth_jax.cluster_dysarthria(corpus, model, overwrite=True) == {
         "$mild^$": 0,
         "control": 1,
     }
     report, systems = tmp_path / "report", ["duta-no-speaker"]
-    scores = unisynth_jax.evaluate_dysarthria(corpus, report, systems=systems, per_speaker=2)
+    scores = unisynth_jax.evaluate_dysarthria(
+        corpus, report, systems=systems, per_speaker=2, duta_vc=DUTA_VC
+    )
     groups = scores["source"]["groups"]
     assert groups["control"]["wer"] < groups["$mild^$"]["wer"]
     assert scores["source"]["speakers"]["=ill"]["words"] == 12
@@ -179,6 +192,9 @@ def test_a_corpus_is_clustered_and_scored(slurred, tmp_path):
     assert json.loads((report / "metrics.json").read_text())["format_version"] == 1
     assert ",'=ill," in (report / "clips.csv").read_text(encoding="utf-8-sig")
     assert (report / "tsne.png").stat().st_size > 5000
+    scores = unisynth_jax.evaluate_dysarthria(corpus, report, per_speaker=1, overwrite=True)
+    assert list(scores) == ["source", "repair", "stretch"]
+    assert not (report / "tsne.png").exists()
 
 
 @pytest.mark.parametrize(
@@ -187,6 +203,7 @@ def test_a_corpus_is_clustered_and_scored(slurred, tmp_path):
         (["--strength", "3"], "strength: expected a number from 0 to 2"),
         (["--steps", "3"], "steps: does not go with the method repair"),
         (["--method", "duta", "--text", "a"], "text: does not go with the method duta"),
+        (["--method", "fuzzy"], "have no shipped weights"),
         (["--text", "..."], "text: has no word"),
         (["--text-files"], "source.txt: cannot be read"),
         (["--language", "elvish"], "elvish"),

@@ -49,7 +49,7 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
         help="fuzzy is the paper's model, and duta and stretch are baselines (default: repair)",
         **unset,
     )
-    command.add_argument("--model", help="the method's saved network (default: the shipped one)")
+    command.add_argument("--model", help="the method's saved network; duta and fuzzy need one")
     command.add_argument(
         "--steps", type=int, help="sampler steps of duta and fuzzy (default: the model's)", **unset
     )

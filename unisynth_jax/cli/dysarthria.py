@@ -53,10 +53,10 @@ def _add_evaluate(command: argparse.ArgumentParser) -> None:
         type=str.lower,
         metavar="NAME",
         help="repair, stretch, duta, fuzzy, duta-no-speaker or fuzzy-no-speaker; may be repeated "
-        "(default: all)",
+        "(default: all that have weights)",
     )
     command.add_argument("--repairer", metavar="MODEL", help="(default: the shipped one)")
-    command.add_argument("--duta-vc", metavar="MODEL", help="(default: the shipped one)")
+    command.add_argument("--duta-vc", metavar="MODEL", help="for duta, fuzzy and the plot")
 
 
 def _simulate(options: dict[str, Any]) -> None:

@@ -112,9 +112,13 @@ def _tsne_figure(clips: Sequence[Scored], summaries: Float[np.ndarray, "clips ch
 def write_report(
     folder: Path, clips: Sequence[Scored], summaries: Float[np.ndarray, "clips channels"]
 ) -> None:
+    """Summaries of no channels give no plot, and an earlier report's must not pass for one."""
     metrics, table, plot = (folder / name for name in FILE_NAMES)
-    with replacing(plot) as file:
-        _tsne_figure(clips, summaries).savefig(file, dpi=100)
+    if summaries.size:
+        with replacing(plot) as file:
+            _tsne_figure(clips, summaries).savefig(file, dpi=100)
+    else:
+        plot.unlink(missing_ok=True)
     with replacing(table) as file, file.open("w", encoding="utf-8-sig", newline="") as text:
         rows = [[as_text(c) if isinstance(c, str) else c for c in vars(e).values()] for e in clips]
         csv.writer(text).writerows([list(vars(clips[0])), *rows])

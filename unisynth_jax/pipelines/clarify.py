@@ -83,7 +83,7 @@ def clarify(
         keep_timing: Whether the rate and the pauses stay, as a video needs.
         always: Whether speech that measures as healthy is repaired too.
         channels: "auto", "mix" or "separate". Several voices keep their timing.
-        model: The folder of the method's saved network; the shipped one by default.
+        model: The folder of the method's saved network, which "fuzzy" and "duta" need.
         vocoder: "embedded" by default, or "bigvgan", a hub name or a folder.
         steps: Sampler steps, for "fuzzy" and "duta"; the model's own by default.
         seed: The same seed gives the same result.

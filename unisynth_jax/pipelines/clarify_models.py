@@ -55,7 +55,11 @@ class Saved(Generic[Network]):
 
 
 def load(kind: type[Network], folder: PathLike | None) -> Saved[Network]:
-    """The shipped one by default."""
+    """The shipped one by default, which only the repairer has."""
+    if folder is None and kind is DutaVc:
+        raise UnisynthError(
+            "model: duta and fuzzy have no shipped weights; train fuzzy_vc.gin and name its export"
+        )
     runtime.keep_compilations()
     path = NetworkFolder(kind.KIND).shipped if folder is None else Path(folder)
     changed = tuple(file.stat().st_mtime_ns for file in sorted(path.glob("*.*")))

@@ -35,6 +35,8 @@ _OVERLAP_FRAMES = 64
 
 # Halting learners of English measure up to 0.27, and even speeding them up does harm.
 _MOST_HEALTHY_SEVERITY = 0.3
+# Their voices are steady, at up to 0.08 semitones, so one that shakes needs fewer other signs.
+_MOST_STEADY_SEMITONES, _MOST_SHAKY_SEVERITY = 0.1, 0.1
 # A phone's mean length in healthy reading: as a rule, and at leisure.
 _PHONE_FRAMES, _UNHURRIED_PHONE_FRAMES = 7.0, 9.0
 # A word or two says little of the rate.
@@ -56,17 +58,22 @@ _TILT = np.linalg.qr(np.vander(np.linspace(-1, 1, HEARD_BANDS), 2))[0].astype(np
 
 
 class Heard(NamedTuple):
-    """The repairer's outputs for a whole recording. Its `severity` is one mean."""
+    """The repairer's outputs for a whole recording. Its `severity` is one mean.
+
+    `shaking_semitones` is the tremor's root mean square over the voiced frames.
+    """
 
     gains: Spool
     posteriors: Spool
     log_stretch: Track
     tremor_semitones: Track
     severity: float
+    shaking_semitones: float
 
     @property
     def is_healthy(self) -> bool:
-        return self.severity < _MOST_HEALTHY_SEVERITY
+        shakes = self.shaking_semitones >= _MOST_STEADY_SEMITONES
+        return self.severity < (_MOST_SHAKY_SEVERITY if shakes else _MOST_HEALTHY_SEVERITY)
 
 
 def summed(manners: list[Manner]) -> Manner:
@@ -104,7 +111,10 @@ def _hear(
     frames = spoken @ np.exp(-log_stretch) + _PRIOR_PHONES * _PHONE_FRAMES
     phone_frames = float(frames / (spoken @ onsets + _PRIOR_PHONES))
     log_stretch += np.log(max(phone_frames / _UNHURRIED_PHONE_FRAMES, 1))
-    return Heard(gains, posteriors, log_stretch, tremor, float(severity[speech.active].mean()))
+    voiced = speech.f0_hz > 0
+    shaking = float(np.sqrt(voiced @ tremor**2 / max(voiced.sum(), 1)))
+    mean_severity = float(severity[speech.active].mean())
+    return Heard(gains, posteriors, log_stretch, tremor, mean_severity, shaking)
 
 
 def sureness(heard: Heard) -> Track:

@@ -59,15 +59,16 @@ def evaluate_dysarthria(
     Args:
         corpus: Saarbrücken, UASpeech or TORGO; or a folder for each speaker, and `speakers.csv`.
         report: A folder for `metrics.json`, `clips.csv`, `tsne.png` and the outputs, in `audio`.
-        systems: Some of `SYSTEMS`; all by default. The sources are always scored too.
+        systems: Some of `SYSTEMS`; by default all that have weights. Sources are scored too.
         per_speaker: How many of each speaker's clips to use; all by default.
         repairer: A saved repairer's folder; the shipped one by default.
-        duta_vc: A saved DuTa-VC's, which also summarises the clips for the plot.
+        duta_vc: A saved DuTa-VC's, for its four systems. Without it there is no plot.
         seed: The same seed gives the same result.
         overwrite: Whether an existing report may be replaced. An input never may.
         progress: Called with the share that is done.
     """
-    clarifiers = {name: _clarifier(name, repairer, duta_vc, seed) for name in systems or SYSTEMS}
+    systems = systems or (SYSTEMS if duta_vc else SYSTEMS[:2])
+    clarifiers = {name: _clarifier(name, repairer, duta_vc, seed) for name in systems}
     audio = Path(report, _AUDIO)
     if Path(corpus).resolve().is_relative_to(audio.resolve()):
         raise UnisynthError(f"{audio}: holds the corpus, and inputs are never replaced")
@@ -76,7 +77,7 @@ def evaluate_dysarthria(
         check_output(Path(report, name), overwrite=overwrite, inputs=[])
     if audio.exists() and not overwrite:
         raise UnisynthError(f"{audio}: exists already; pass --overwrite to replace it")
-    saved, extractors = clarify_models.load(DutaVc, duta_vc), Extractors()
+    saved, extractors = clarify_models.load(DutaVc, duta_vc) if duta_vc else None, Extractors()
 
     def score(utterance: Utterance) -> Iterator[tuple[Scored, np.ndarray]]:
         wanted, source = words_of(utterance.text), None
@@ -96,7 +97,7 @@ def evaluate_dysarthria(
             labels = system, utterance.name, utterance.speaker, utterance.group
             likeness = cosine(source.voiceprint, heard.voiceprint)
             figures = len(wanted), errors, " ".join(heard.words), likeness, sound.seconds, rounds
-            yield Scored(*labels + figures), summary_of(saved, file)
+            yield Scored(*labels + figures), summary_of(saved, file) if saved else np.zeros(0)
 
     scored: list[tuple[Scored, np.ndarray]] = []
     for number, utterance in enumerate(utterances, 1):
