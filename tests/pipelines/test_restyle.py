@@ -139,6 +139,12 @@ def test_detect_prints_what_is_heard_when(tmp_path, capsys):
     assert f"vibrato {last.vibrato.rate_hz:.1f} Hz" in capsys.readouterr().out.splitlines()[2]
 
 
+@pytest.mark.parametrize("name", ["end", "strength"])
+def test_detect_refuses_an_option_that_it_would_ignore_even_at_0(name, capsys):
+    assert main(["restyle", "take.wav", "--detect", f"--{name}", "0"]) == 1
+    assert f"{name}: is not for --detect" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

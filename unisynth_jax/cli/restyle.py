@@ -72,7 +72,9 @@ def run(options: dict[str, Any]) -> None:
     detect = options.pop("detect")
     given = {name: each for name, each in options.items() if each is not None}
     if detect:
-        if unused := [name for name in given if name not in _FOR_DETECTING and given[name]]:
+        # Only the seed has a default, so any other 0 was typed.
+        typed = [n for n, each in given.items() if each is not False and (n, each) != ("seed", 0)]
+        if unused := [name for name in typed if name not in _FOR_DETECTING]:
             raise UnisynthError(
                 f"{unused[0].replace('_', '-')}: is not for --detect, which only prints"
             )
