@@ -74,6 +74,23 @@ def test_healthy_speech_and_silence_are_left_as_they_are(audio):
     )
 
 
+def test_healthy_speech_at_full_scale_is_copied_too(tmp_path):
+    audio = load(VOICE, RATE)[: 5 * RATE]
+    soundfile.write(tmp_path / "loud.wav", audio / np.abs(audio).max(), RATE, "PCM_24")
+    (made,) = unisynth_jax.clarify(tmp_path / "loud.wav", tmp_path / "out.wav")
+    np.testing.assert_array_equal(soundfile.read(made.output)[0], soundfile.read(made.source)[0])
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--always"], ["--strength", "0"], ["--method", "stretch"]]
+)
+def test_always_is_suggested_only_where_it_could_help(options, tmp_path, capsys):
+    soundfile.write(source := tmp_path / "silent.wav", np.zeros(999), RATE)
+    assert main(["clarify", str(source), "-o", str(tmp_path / "out.wav"), *options]) == 0
+    said = capsys.readouterr().out
+    assert "left as it was" in said and ("--always" in said) == (not options)
+
+
 def test_slow_shaky_speech_is_repaired_though_other_edits_than_the_simulations_made_it():
     slow = librosa.effects.time_stretch(load(SOURCE, RATE), rate=0.5, n_fft=512)
     times = np.arange(len(slow))

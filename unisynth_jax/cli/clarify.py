@@ -76,6 +76,8 @@ def run(options: dict[str, Any]) -> None:
     if options.pop("adapt"):
         _adapt(options)
         return
+    would_help = options.get("method", "repair") == "repair" and options.get("strength") != 0
+    hint = "; --always changes clear speech too" * (would_help and "always" not in options)
     with progress_bar("Clarifying") as advance:
 
         def report(done: float, made: "unisynth_jax.Clarified | None") -> None:
@@ -85,6 +87,6 @@ def run(options: dict[str, Any]) -> None:
                 lengths = f"{made.source_seconds:.1f} s became {made.seconds:.1f} s"
                 show(f"{made.output}: {lengths}{rounds}")
             elif made:
-                show(f"{made.output}: left as it was; --always changes clear speech too")
+                show(f"{made.output}: left as it was{hint}")
 
         unisynth_jax.clarify(**options, progress=report)

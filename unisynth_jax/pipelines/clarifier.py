@@ -2,6 +2,7 @@
 
 import dataclasses
 import numbers
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.channels import ChannelMode, mono_blocks
 from unisynth_jax.audio.reading import Recording
+from unisynth_jax.audio.retouching import Samples
 from unisynth_jax.audio.spool import Spool
+from unisynth_jax.audio.stems import peak_of
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.models.duta_vc import DutaVc
 from unisynth_jax.models.repairer import Repairer
@@ -79,6 +82,15 @@ class Outcome(NamedTuple):
     rounds: int
 
 
+class _Copied(Rendered):
+    """The source's own samples, which are limited only if they would otherwise clip."""
+
+    def blocks(self, *, as_floats: bool) -> Iterator[Samples]:
+        if peak_of(self.samples) > 1:
+            return super().blocks(as_floats=as_floats)
+        return self.samples.blocks(1 << 18)
+
+
 def _diffusing(options: Options) -> Diffusing:
     saved = clarify_models.load(DutaVc, options.model)
     model = dataclasses.replace(saved.model, steps=options.steps or saved.model.steps)
@@ -119,7 +131,7 @@ class Clarifier:
             made.append((part.track, audio, 0.0))
             rounds, length = max(rounds, own), None if keep_timing else len(audio)
         if not rounds:
-            return Outcome(Rendered(recording, recording.samples, (0.0,) * len(parts)), 0)
+            return Outcome(_Copied(recording, recording.samples, (0.0,) * len(parts)), 0)
         return Outcome(Rendered.mix(recording, made, length=length), rounds)
 
     def _perform(
