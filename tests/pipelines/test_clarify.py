@@ -20,7 +20,7 @@ from unisynth_jax.models.repairer import HEARD_BANDS, Repairer
 from unisynth_jax.pipelines import clarify_models
 from unisynth_jax.pipelines.clarify_diffusion import Diffusing
 from unisynth_jax.pipelines.clarify_rendering import Speech
-from unisynth_jax.pipelines.clarify_repair import Repairing, cautious_gains
+from unisynth_jax.pipelines.clarify_repair import Repairing, cautious_gains, with_grain
 from unisynth_jax.pipelines.clarify_speaker import adapted
 from unisynth_jax.pipelines.clarify_words import Words
 from unisynth_jax.pipelines.rendering import find_parts
@@ -98,6 +98,14 @@ def test_slow_shaky_speech_is_repaired_though_other_edits_than_the_simulations_m
     shaky = np.interp(times + 20 * wave, times, slow) * (1 + wave / 4)
     muffled = scipy.signal.sosfilt(scipy.signal.butter(2, 1200, fs=RATE, output="sos"), shaky)
     assert len(unisynth_jax.clarify_array(muffled, RATE).samples) < 0.8 * len(slow)
+
+
+def test_grain_fills_valleys_but_cannot_raise_a_harmonic_into_a_pop():
+    plain, grain = np.full((2, 80), -9.0), np.zeros((2, 80))
+    plain[:, 11], grain[0, 12], grain[1, 11] = 0, 4, 4
+    made = with_grain(plain, grain)
+    np.testing.assert_array_equal(made[0], plain[0] + grain[0])
+    assert made[1, 11] == pytest.approx(np.log(2), abs=0.01)
 
 
 def test_speech_that_is_merely_slow_is_sped_up_on_request():

@@ -48,6 +48,7 @@ _DOUBT_FRAMES = 5
 _GAIN_SHARE = 0.9
 _MOST_GAIN = 30 / mels.DB_PER_NEPER
 _MOST_GAIN_ABOVE = 12 / mels.DB_PER_NEPER
+_MOST_GRAIN_GAIN = 6 / mels.DB_PER_NEPER
 _STRETCH_RANGE = (0.8, 3.5)
 _HELD_FRAMES = mels.frames_in(0.6)
 _FORMANT_BANDS = int(np.searchsorted(mels.BAND_HZ, 3500))
@@ -196,6 +197,15 @@ def _grain(speech: Speech) -> Spool:
     return Spool.from_blocks(blocks, (mels.BANDS,))
 
 
+def with_grain(
+    plain: Float[np.ndarray, "frames bands"], grain: Float[np.ndarray, "frames bands"]
+) -> Float[np.ndarray, "frames bands"]:
+    """At a leap in pitch, grain that filled a valley can land on a harmonic, and would pop."""
+    mel = plain + grain
+    was, now = (np.exp(2 * each) @ mels.BAND_WIDTH_HZ for each in (plain, mel))
+    return mel + np.minimum(np.log(was / now) / 2 + _MOST_GRAIN_GAIN, 0)[:, None]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Repairing:
     """`manner` is a known speaker's, and joins each recording's own."""
@@ -222,7 +232,8 @@ class Repairing:
             retimed(_steadied_rows(rows, held), places)
             for rows in (_repaired_envelope(speech, heard, self.strength), _grain(speech))
         )
-        mel = grain.added_to(voiced_spool(envelope, f0_hz).blocks(WINDOW_FRAMES))
+        plain = voiced_spool(envelope, f0_hz)
+        mel = map(with_grain, plain.blocks(WINDOW_FRAMES), grain.blocks(WINDOW_FRAMES))
         return Remade(Spool.from_blocks(mel, (mels.BANDS,)), f0_hz, places)
 
     def stretch(self, speech: Speech, heard: Heard) -> Remade:
