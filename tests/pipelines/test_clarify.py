@@ -20,7 +20,7 @@ from unisynth_jax.models.repairer import HEARD_BANDS, Repairer
 from unisynth_jax.pipelines import clarify_models
 from unisynth_jax.pipelines.clarify_diffusion import Diffusing
 from unisynth_jax.pipelines.clarify_rendering import Speech
-from unisynth_jax.pipelines.clarify_repair import Repairing, cautious_gains
+from unisynth_jax.pipelines.clarify_repair import Repairing, cautious_gains, with_grain
 from unisynth_jax.pipelines.clarify_speaker import adapted
 from unisynth_jax.pipelines.clarify_words import Words
 from unisynth_jax.pipelines.rendering import find_parts
@@ -74,6 +74,23 @@ def test_healthy_speech_and_silence_are_left_as_they_are(audio):
     )
 
 
+def test_healthy_speech_at_full_scale_is_copied_too(tmp_path):
+    audio = load(VOICE, RATE)[: 5 * RATE]
+    soundfile.write(tmp_path / "loud.wav", audio / np.abs(audio).max(), RATE, "PCM_24")
+    (made,) = unisynth_jax.clarify(tmp_path / "loud.wav", tmp_path / "out.wav")
+    np.testing.assert_array_equal(soundfile.read(made.output)[0], soundfile.read(made.source)[0])
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--always"], ["--strength", "0"], ["--method", "stretch"]]
+)
+def test_always_is_suggested_only_where_it_could_help(options, tmp_path, capsys):
+    soundfile.write(source := tmp_path / "silent.wav", np.zeros(999), RATE)
+    assert main(["clarify", str(source), "-o", str(tmp_path / "out.wav"), *options]) == 0
+    said = capsys.readouterr().out
+    assert "left as it was" in said and ("--always" in said) == (not options)
+
+
 def test_slow_shaky_speech_is_repaired_though_other_edits_than_the_simulations_made_it():
     slow = librosa.effects.time_stretch(load(SOURCE, RATE), rate=0.5, n_fft=512)
     times = np.arange(len(slow))
@@ -81,6 +98,14 @@ def test_slow_shaky_speech_is_repaired_though_other_edits_than_the_simulations_m
     shaky = np.interp(times + 20 * wave, times, slow) * (1 + wave / 4)
     muffled = scipy.signal.sosfilt(scipy.signal.butter(2, 1200, fs=RATE, output="sos"), shaky)
     assert len(unisynth_jax.clarify_array(muffled, RATE).samples) < 0.8 * len(slow)
+
+
+def test_grain_fills_valleys_but_cannot_raise_a_harmonic_into_a_pop():
+    plain, grain = np.full((2, 80), -9.0), np.zeros((2, 80))
+    plain[:, 11], grain[0, 12], grain[1, 11] = 0, 4, 4
+    made = with_grain(plain, grain)
+    np.testing.assert_array_equal(made[0], plain[0] + grain[0])
+    assert made[1, 11] == pytest.approx(np.log(2), abs=0.01)
 
 
 def test_speech_that_is_merely_slow_is_sped_up_on_request():
