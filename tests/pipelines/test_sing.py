@@ -74,15 +74,20 @@ def test_a_tune_is_sung_in_tune_in_time_and_at_its_length(first):
     assert not audio[: RATE // 10].any()
     assert not audio[-RATE // 4 :].any()
     voiced = track_pitch(Spool.of(audio)).f0_hz > 0
-    begins_s = np.flatnonzero(np.diff(voiced) & voiced[1:]) * 256 / RATE
+    begins_s = (1 + np.flatnonzero(np.diff(voiced) & voiced[1:])) * 256 / RATE
     np.testing.assert_allclose(begins_s[:3], [0.5, 1.5, 2.5], atol=0.03)
     assert "Synthetic" in read_comment(first.output)
 
 
-def test_the_words_are_heard(first):
-    made = unisynth_jax.extract_features(first.output)
-    middles = (made.ppg[int(at_s * RATE / 256) :][:30].mean(0) for at_s in (0.7, 1.7, 2.7))
-    assert [made.phones[each.argmax()] for each in middles] == ["IY", "AE", "UW"]
+def test_the_vowels_are_heard_and_fill_most_of_their_notes(voice, tmp_path):
+    vowels = {"see": "IY", "fast": "AE", "stew": "UW", "fed": "EH", "far": "AA", "sit": "IH"}
+    (tmp_path / "a.xml").write_text(score([REST + "".join(sung("A3", 2, word) for word in vowels)]))
+    made = unisynth_jax.sing(tmp_path / "a.xml", voice, tmp_path / "a.wav", export=tmp_path)
+    heard = unisynth_jax.extract_features(made.output)
+    middles = (heard.ppg[int((i + 0.7) * RATE / 256) :][:30].mean(0) for i in range(len(vowels)))
+    assert [heard.phones[each.argmax()] for each in middles] == list(vowels.values())
+    timed = textgrid.openTextgrid(str(made.files[1]), False).getTier("phones").entries
+    assert min(end - start for start, end, name in timed if name in vowels.values()) > 0.5
 
 
 def test_exported_files_give_the_same_sound_and_edits_are_sung(first, tune, voice, tmp_path):

@@ -84,6 +84,7 @@ def test_on_a_network_a_websocket_may_name_any_address_but_no_other_site(host, o
 
     scope = {
         "type": "websocket",
+        "path": "/",
         "headers": [(b"host", host.encode()), (b"origin", origin.encode())],
     }
     asyncio.run(Guard(accept, 100, on_network=True)(scope, None, keep))

@@ -21,6 +21,8 @@ from unisynth_jax.scores.timing import Layout
 
 # Mezzo forte is then as loud as what `render` plays.
 _GAIN_DB = 4.0
+# Talkers draw out their consonants with their vowels. On a long note, a singer does not.
+_LONGEST_TOLD_FRAMES = mels.frames_in(0.35)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,10 +39,13 @@ class Section:
         notes, frames = self.line.notes, mels.frame_count(self.samples)
         layout = Layout.of(notes, self.sounds, frames=frames)
         rng = np.random.default_rng(member.seed)
+        told = layout.tokens._replace(
+            beat_frames=np.minimum(layout.tokens.beat_frames, _LONGEST_TOLD_FRAMES)
+        )
         own = Performance(
             layout.tokens.phone,
             layout.tokens.marks,
-            layout.guided(self.singer.encode(layout.tokens, member.style)[1]),
+            layout.guided(self.singer.encode(told, member.style)[1]),
             contour.pitch_curve(notes, frames, member.expression, rng),
             contour.dynamics_db(notes, frames),
         )
