@@ -13,7 +13,10 @@ from unisynth_jax.errors import UnisynthError
 
 
 def cut_pools(pools: tf.data.Dataset, cutter: Cutter, frames: int) -> tf.data.Dataset:
-    """Random examples of the training split, and the other splits in order."""
+    """Random examples of the training split, and the other splits in order.
+
+    Sung takes are left out, since a vocoder made their audio.
+    """
     (augmented,) = pools.element_spec["augmented"].shape
     widths = widths_of(pools)
     stored = {
@@ -35,16 +38,13 @@ def cut_pools(pools: tf.data.Dataset, cutter: Cutter, frames: int) -> tf.data.Da
         )
         return cutter.one_pass(rng, pool, frames) if augmented else cutter.tiles(pool, frames)
 
-    def usable(pool: dict[str, tf.Tensor]) -> tf.Tensor:
-        return ~pool["sung"] | cutter.takes_made_songs
-
     @seqio.map_over_dataset(num_seeds=1, num_parallel_calls=None)
     def arguments(pool: dict[str, tf.Tensor], seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        return tf.stack(seed), *(tf.boolean_mask(pool[name], usable(pool)) for name in fields)
+        return tf.stack(seed), *(tf.boolean_mask(pool[name], ~pool["sung"]) for name in fields)
 
     def examples(*args: tf.Tensor) -> tf.data.Dataset:
         return tf.data.Dataset.from_generator(generate, args=args, output_signature=signature)
 
-    # A host whose few takes are all of no use would otherwise search them for ever.
-    pools = pools.take_while(lambda pool: ~pool["is_only_pool"] | tf.reduce_any(usable(pool)))
+    # A host whose few takes are all sung would otherwise search them for ever.
+    pools = pools.take_while(lambda pool: ~pool["is_only_pool"] | tf.reduce_any(~pool["sung"]))
     return arguments(pools).flat_map(examples)

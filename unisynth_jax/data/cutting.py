@@ -25,8 +25,6 @@ class Cutter(NamedTuple):
     one_pass: Callable[[np.random.Generator, Sequence[Record], int], Iterator[Batch]]
     tiles: Callable[[Sequence[Record], int], Iterator[Batch]]
     optional: tuple[str, ...] = ()
-    # A vocoder made the audio of `prepare --sing-every`.
-    takes_made_songs: bool = False
 
 
 # By a network's `EXAMPLES`, which is also the name of one feature that only these examples have.

@@ -91,6 +91,14 @@ def stream(
         yield rows[max(-window.start, 0) : frames - window.start]
 
 
+def stream_exact(
+    compute: Callable[[Window], Array | np.ndarray], frames: int, *, least: int, reach: int
+) -> Iterator[np.ndarray]:
+    """`stream` with no seam, for rows that depend on only `reach` frames to each side."""
+    size = max(least, 8 * reach)
+    return stream(compute, frames, sizes=[size], overlap=2 * reach, fade=1, lead=reach)
+
+
 def relay(
     compute: Callable[[np.ndarray, int], Array | np.ndarray],
     blocks: Iterator[np.ndarray],

@@ -81,3 +81,11 @@ def interpolate_rows(
     return (1 - along) * rows.take(below, 0, mode="clip") + along * rows.take(
         below + 1, 0, mode="clip"
     )
+
+
+def spooled_rows_at(
+    rows: Spool, places: Float[np.ndarray, " places"]
+) -> Float[np.ndarray, "places channels"]:
+    """`interpolate_rows` for rising places, which reads only the rows around them."""
+    span = windows.Window(int(places[0]), int(places[-1]) + 2)
+    return interpolate_rows(span.cut(rows), places - span.start)

@@ -11,14 +11,14 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from unisynth_jax.audio import mel as mels
-from unisynth_jax.scores.phones import PHONES, SILENCE, VOWELS
+from unisynth_jax.scores.phones import PHONES, SILENCE, SONORANTS, VOWELS
 
 _Envelope = Float[Array, "frames bands"]
 _Track = Float[Array, " frames"]
 
 IS_VOWEL = np.isin(PHONES, VOWELS)
 IS_SILENCE = np.equal(PHONES, SILENCE)
-IS_OBSTRUENT = ~(IS_VOWEL | IS_SILENCE | np.isin(PHONES, ("L", "M", "N", "NG", "R", "W", "Y")))
+IS_OBSTRUENT = ~(IS_VOWEL | IS_SILENCE | np.isin(PHONES, SONORANTS))
 
 _BANDS = np.arange(mels.BANDS, dtype=np.float32)
 _OCTAVES = np.log2(mels.BAND_HZ / 1000)

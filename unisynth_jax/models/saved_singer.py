@@ -2,11 +2,9 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-import flax.errors
 import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -15,7 +13,7 @@ from unisynth_jax import runtime
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.conditions import Conditions
 from unisynth_jax.diffusion import windows
-from unisynth_jax.errors import UnisynthError
+from unisynth_jax.models.fitting import fitting_weights
 from unisynth_jax.models.singer import Singer
 from unisynth_jax.scores.tokens import Tokens, owners, place_channels
 from unisynth_jax.store.network_folder import NetworkFolder
@@ -48,11 +46,6 @@ def _generate(
     return model.generate(weights, decoded[None], told, jax.random.key(seed), start)[0]
 
 
-def _streamed(compute: Callable[[windows.Window], Array], rows: int, least: int, reach: int) -> Any:
-    size = max(least, 8 * reach)
-    return windows.stream(compute, rows, sizes=[size], overlap=2 * reach, fade=1, lead=reach)
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class SavedSinger:
     model: Singer
@@ -73,10 +66,9 @@ class SavedSinger:
             return _encode(self.model, self.weights, window.cut(channels), style)
 
         reach = self.model.network.reach_tokens
-        try:
-            rows = np.concatenate(list(_streamed(compute, len(channels), _WINDOW_TOKENS, reach)))
-        except flax.errors.FlaxError as error:
-            raise UnisynthError("singer: its weights do not fit its config.json") from error
+        with fitting_weights("singer"):
+            blocks = windows.stream_exact(compute, len(channels), least=_WINDOW_TOKENS, reach=reach)
+            rows = np.concatenate(list(blocks))
         return rows[:, :-1], rows[:, -1]
 
     def decode(
@@ -93,7 +85,7 @@ class SavedSinger:
             return _decode(self.model, self.weights, regulated, window.cut(places), style)
 
         reach = network.reach(network.decoder_layers, network.window_frames)
-        blocks = _streamed(compute, len(own), _WINDOW_FRAMES, reach)
+        blocks = windows.stream_exact(compute, len(own), least=_WINDOW_FRAMES, reach=reach)
         return Spool.from_blocks(blocks, (network.width + self.model.module.condition_channels,))
 
     def mel(

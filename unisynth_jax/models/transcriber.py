@@ -106,8 +106,7 @@ class Transcriber:
             return _posteriors(self.config, runtime.fast_dtype(), self.weights, samples)
 
         frames, reach = _frames_of(audio), self.config.reach_frames
-        size = max(_WINDOW_FRAMES, 8 * reach)
-        return windows.stream(compute, frames, sizes=[size], overlap=2 * reach, fade=1, lead=reach)
+        return windows.stream_exact(compute, frames, least=_WINDOW_FRAMES, reach=reach)
 
     def transcribe(
         self,

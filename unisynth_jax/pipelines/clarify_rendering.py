@@ -14,7 +14,7 @@ from unisynth_jax.audio.resampling import resample_blocks
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.diffusion.windows import Window
 from unisynth_jax.features import spectra
-from unisynth_jax.features.framing import interpolate_rows
+from unisynth_jax.features.framing import interpolate_rows, spooled_rows_at
 from unisynth_jax.features.pitch import track_pitch
 from unisynth_jax.pipelines.rendering import Part
 
@@ -96,12 +96,8 @@ class Remade(NamedTuple):
 def retimed(rows: Spool, places: Track | None) -> Spool:
     if places is None:
         return rows
-
-    def block(wanted: Track) -> np.ndarray:
-        window = Window(int(wanted[0]), int(wanted[-1]) + 2)
-        return interpolate_rows(window.cut(rows), wanted - window.start)
-
-    return Spool.from_blocks((block(places[b]) for b in blocks_of(len(places))), rows.row_shape)
+    blocks = (spooled_rows_at(rows, places[block]) for block in blocks_of(len(places)))
+    return Spool.from_blocks(blocks, rows.row_shape)
 
 
 def retimed_pitch(f0_hz: Track, places: Track | None) -> Track:

@@ -5,15 +5,14 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import flax.errors
 import jax
 import numpy as np
 from jaxtyping import Float
 
 from unisynth_jax.conditions import Conditions
 from unisynth_jax.diffusion import windows
-from unisynth_jax.errors import UnisynthError
 from unisynth_jax.models.acoustic import AcousticModel
+from unisynth_jax.models.fitting import fitting_weights
 
 Mel = Float[np.ndarray, "frames bands"]
 
@@ -34,13 +33,11 @@ class Sampler:
     ) -> Mel:
         """The mel for one of `stream`'s windows."""
         rng = jax.random.key(self.seed)
-        try:
+        with fitting_weights():
             # Otherwise the first two windows would each trace and compile the model.
             with _dispatching:
                 mel = _generate(self.model, self.weights, conditions, rng, window.start, without)
             return np.asarray(mel)
-        except flax.errors.FlaxError as error:
-            raise UnisynthError("model: its weights do not fit its config.json") from error
 
     def stream(self, compute: Callable[[windows.Window], Mel], frames: int) -> Iterator[Mel]:
         size, overlap = self.model.window_frames(_SEGMENTS_PER_WINDOW), self.model.overlap_frames

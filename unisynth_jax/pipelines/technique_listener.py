@@ -1,14 +1,11 @@
 """The technique encoder, run over a recording of any length: which technique is heard when."""
 
-import contextlib
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import flax.errors
 import jax
 import numpy as np
 from jaxtyping import Float
@@ -16,9 +13,9 @@ from scipy import ndimage
 
 from unisynth_jax.audio import mel as mels
 from unisynth_jax.data.technique_crops import to_and_fro
-from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.pitch import Pitch, track_pitch
 from unisynth_jax.features.vibrato import Line, Vibrato, stretches
+from unisynth_jax.models.fitting import fitting_weights
 from unisynth_jax.models.technique_encoder import TechniqueEncoder
 from unisynth_jax.networks.technique import CHUNK_FRAMES, typical_embeddings
 from unisynth_jax.pipelines.rendering import Part
@@ -34,14 +31,6 @@ _NEIGHBOUR_S = 0.6
 _LONGEST_GAP_S = 0.5
 
 _embed = jax.jit(TechniqueEncoder.embed, static_argnums=0)
-
-
-@contextlib.contextmanager
-def fitting_weights() -> Iterator[None]:
-    try:
-        yield
-    except flax.errors.FlaxError as error:
-        raise UnisynthError("model: its weights do not fit its config.json") from error
 
 
 class Sung:

@@ -16,11 +16,12 @@ from unisynth_jax.diffusion import windows
 from unisynth_jax.errors import UnisynthError
 from unisynth_jax.features.analysis import Analysis
 from unisynth_jax.models.autostc import ENCODER, AutoStc
+from unisynth_jax.models.fitting import fitting_weights
 from unisynth_jax.models.technique_adapter import TechniqueAdapter
 from unisynth_jax.pipelines.finishing import borrow_top_bands
 from unisynth_jax.pipelines.retoucher import Tone
 from unisynth_jax.pipelines.styles import Style
-from unisynth_jax.pipelines.technique_listener import Listener, Sung, fitting_weights
+from unisynth_jax.pipelines.technique_listener import Listener, Sung
 from unisynth_jax.store.network_folder import NetworkFolder
 
 ADAPTERS, AUTOSTCS = NetworkFolder(TechniqueAdapter.KIND), NetworkFolder(AutoStc.KIND)

@@ -12,7 +12,7 @@ from unisynth_jax.audio import mel as mels
 from unisynth_jax.audio.spool import Spool
 from unisynth_jax.conditions import QUIETEST_DB, Conditions
 from unisynth_jax.diffusion import windows
-from unisynth_jax.features.framing import interpolate_rows
+from unisynth_jax.features.framing import interpolate_rows, spooled_rows_at
 from unisynth_jax.models.saved_singer import SavedSinger, Style
 from unisynth_jax.models.singer import TRACKS, Heard
 from unisynth_jax.models.system import System
@@ -28,7 +28,7 @@ from unisynth_jax.store.voice_file import Voice
 
 Route = Literal["conditions", "mel"]
 
-_SONORANTS = [phones.PHONES.index(name) for name in ("L", "M", "N", "NG", "R", "W", "Y")]
+_SONORANTS = [phones.PHONES.index(name) for name in phones.SONORANTS]
 _MAY_BE_VOICED = [phones.PHONES.index(name) for name in ("B", "D", "DH", "G", "JH", "V", "Z", "ZH")]
 _VOWEL_EDGE_FRAMES = 4
 _VOWEL_EVENNESS = 0.85
@@ -97,9 +97,7 @@ class Vocalist:
     def _mel(self, tracks: _Tracks, window: windows.Window, seed: int) -> Mel:
         if not window.cut(tracks.gate).any():
             return np.full((window.size, mels.BANDS), np.log(mels.FLOOR), np.float32)
-        places = window.cut(tracks.places)
-        span = windows.Window(int(places[0]), int(places[-1]) + 2)
-        rows = interpolate_rows(span.cut(tracks.decoded), places - span.start)
+        rows = spooled_rows_at(tracks.decoded, window.cut(tracks.places))
         decoded, head = np.split(rows, [self._singer.model.network.width], axis=1)
         made = Heard.of(head)
         f0_hz, periodicity, level_db = map(

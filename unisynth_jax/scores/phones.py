@@ -9,6 +9,7 @@ PHONES = (
 )
 UNLABELLED = -1
 VOWELS = PHONES[1:16]
+SONORANTS = ("L", "M", "N", "NG", "R", "W", "Y")
 
 # The bits of an aligned frame's mark. A phone's first frame has those that are true of it.
 PHONE_START, WORD_START, STRESSED, NOTE_START = 1, 2, 4, 8
